@@ -1,0 +1,3 @@
+from cudadiag.cli import main
+
+main()

@@ -1,0 +1,96 @@
+"""What a tool or a log said went wrong, before any conclusion is drawn."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cudadiag.model.frames import Frame, LogLine, Stack
+from cudadiag.model.gpu import Dim3
+from cudadiag.model.trace import Call, Launch
+
+FaultKind = Literal[
+    "access", "stack-overflow", "assert", "uninitialized", "barrier", "free", "exception"
+]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    """`text` is the headline as it was seen; `count` includes repeats that were not kept."""
+
+    text: str
+    stack: Stack = ()
+    origin: LogLine | None = None
+    rank: int | None = None
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fault(Event):
+    """Something that a GPU thread did. `stack` is the launch's, `device_stack` the thread's."""
+
+    kind: FaultKind
+    space: str = ""  # global, shared, local, or empty
+    access: str = ""  # read, write, atomic, or empty
+    size: int = 0
+    address: int | None = None
+    problem: str = ""  # "out of bounds", "misaligned", or the tool's own words
+    nearest: tuple[int, int] | None = None  # an allocation's address and size
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+    device_stack: Stack = ()
+    launch: Launch | None = None  # from a core dump
+    pid: int | None = None
+
+    @property
+    def kernel(self) -> str:
+        """The outermost device function; the one that faulted may be a helper."""
+        if self.launch:
+            return self.launch.kernel.signature
+        return self.device_stack[-1].function if self.device_stack else ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ApiError(Event):
+    """A failed call. `error` is today's runtime name; `messages` are the driver's or a library's."""
+
+    error: str | None
+    api: str = ""
+    messages: tuple[str, ...] = ()
+    call: Call | None = None
+    pid: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assertion(Event):
+    """A line that a failed device assert printed."""
+
+    place: Frame
+    expression: str
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Race(Event):
+    """Conflicting shared memory accesses, each as `read` or `write` and its place."""
+
+    accesses: tuple[tuple[str, Frame], ...]
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Leak(Event):
+    """An allocation that was never freed. `stack` is the allocation's."""
+
+    size: int
+    address: int | None = None
+
+
+Topic = Literal["sanitizer-error", "sanitizer-warning", "unknown-record", "no-driver", "fork"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Notice(Event):
+    """A statement about the machine or the check, with any values that it named."""
+
+    topic: Topic
+    values: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,41 @@
+"""Places in a program."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One level of a host, device or Python stack. Unknown parts are empty."""
+
+    function: str = ""
+    file: str = ""
+    line: int = 0
+    module: str = ""
+    offset: int | None = None
+
+
+Stack = tuple[Frame, ...]
+"""Innermost frame first. Python frames follow the native ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A source line. `code` is its text, where the source was at hand."""
+
+    file: str
+    line: int
+    code: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class LogLine:
+    """Where in an analyzed log something was read."""
+
+    source: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}"

@@ -1,0 +1,118 @@
+"""The diagnosis, as data. Every output format is drawn from these types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cudadiag.model.evidence import Sources
+from cudadiag.model.frames import Location, LogLine
+
+Severity = Literal["error", "warning", "note"]
+Confidence = Literal["confirmed", "likely", "possible"]
+Role = Literal["access", "launch", "allocation", "free", "call", "conflict"]
+Outcome = Literal["clean", "findings", "inconclusive", "program-failed"]
+FailOn = Literal["error", "warning", "never"]
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+CONFIDENCES: tuple[Confidence, ...] = ("confirmed", "likely", "possible")
+EXIT_CODES: Mapping[Outcome, int] = {
+    "clean": 0, "findings": 1, "inconclusive": 3, "program-failed": 4,
+}  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A source line that takes part in a cause."""
+
+    role: Role
+    location: Location
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Consequence:
+    """A later error that only follows from a cause."""
+
+    cause: str
+    error: str | None
+    message: str
+    location: Location | None = None
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class BufferUse:
+    """A buffer, and the byte ranges that were wrongly used, counted from its start."""
+
+    size: int
+    bad_ranges: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnostic:
+    """One cause. With `stopped_check`, it is why the run could not be checked, not a finding."""
+
+    cause: str
+    severity: Severity = "error"
+    confidence: Confidence
+    message: str
+    notes: tuple[str, ...] = ()
+    help: tuple[str, ...] = ()
+    error: str | None = None
+    kernel: str | None = None
+    api: str | None = None
+    library: str | None = None
+    location: Location | None = None
+    labels: tuple[Label, ...] = ()
+    consequences: tuple[Consequence, ...] = ()
+    count: int = 1
+    fingerprint: str = ""
+    origin: LogLine | None = None
+    ranks: tuple[int, ...] = ()
+    tests: tuple[str, ...] = ()
+    time: int = 0
+    buffer: BufferUse | None = None
+    stopped_check: bool = False
+    suppressed: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """A cause's page: a one-line title and Markdown text."""
+
+    cause: str
+    title: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    """`complete` says that the run was checked to its end. `root` is the folder that it ran in."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+    gaps: tuple[str, ...] = ()
+    complete: bool = False
+    program_failed: bool = False
+    command: tuple[str, ...] = ()
+    root: str = ""
+    fail_on: FailOn = "error"
+    sources: Sources = field(default_factory=dict)
+    explanations: Mapping[str, Explanation] = field(default_factory=dict)
+
+    def fails(self, diagnostic: Diagnostic) -> bool:
+        """Whether a diagnostic makes the outcome `findings`."""
+        failing = {"error": ("error",), "warning": ("error", "warning"), "never": ()}[self.fail_on]
+        excused = diagnostic.stopped_check or diagnostic.suppressed is not None
+        return diagnostic.severity in failing and not excused
+
+    @property
+    def outcome(self) -> Outcome:
+        if any(self.fails(diagnostic) for diagnostic in self.diagnostics):
+            return "findings"
+        if not self.complete or any(diagnostic.stopped_check for diagnostic in self.diagnostics):
+            return "inconclusive"
+        return "program-failed" if self.program_failed else "clean"
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.outcome]

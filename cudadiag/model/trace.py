@@ -1,0 +1,152 @@
+"""What the tracer saw in one process. Recordings store these types, so fields are only added."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cudadiag.model.frames import Stack
+from cudadiag.model.gpu import Device, Dim3, GpuCode, Kernel
+
+CallKind = Literal[
+    "allocate", "free", "copy", "launch", "graph-launch", "wait", "load", "symbol",
+    "begin-capture", "end-capture", "destroy", "init", "other",
+]  # fmt: skip
+MemoryKind = Literal["device", "managed", "pinned", "array", "mapped", "symbol"]
+OperandKind = Literal["host", "device", "array", "any"]
+RegionKind = Literal["stack", "heap", "static", "mapped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """A launch's configuration, and the bytes of each argument where the driver gave a layout."""
+
+    kernel: Kernel
+    grid: Dim3
+    block: Dim3
+    shared: int = 0
+    stream: int = 0
+    arguments: tuple[bytes, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """One side of a copy, as the call declared it. `x` is in bytes."""
+
+    kind: OperandKind
+    address: int
+    x: int = 0
+    y: int = 0
+    z: int = 0
+    pitch: int = 0
+    rows: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """A copy, or with no source a memset. `pointers` are the address-like words that it uploaded."""
+
+    destination: Operand
+    source: Operand | None
+    width: int
+    height: int = 1
+    depth: int = 1
+    pointers: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """An allocation's size, and the device's free and total bytes when it was refused."""
+
+    size: int
+    available: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A driver call. `sequence` orders a process's calls; `time` is nanoseconds since 1970."""
+
+    api: str
+    kind: CallKind
+    sequence: int
+    time: int = 0
+    thread: int = 0
+    result: int = 0
+    stack: Stack = ()
+    test: str = ""
+    values: tuple[int, ...] = ()
+    name: str = ""
+    launch: Launch | None = None
+    copy: Copy | None = None
+    request: Request | None = None
+    code: GpuCode | None = None
+    driver_log: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Allocation:
+    """A buffer or an array. An array's `address` is its handle, and its extent is in elements."""
+
+    kind: MemoryKind
+    address: int
+    size: int
+    made: Call
+    freed: Call | None = None
+    device: int = 0
+    extent: Dim3 | None = None
+    element_size: int = 0
+    pitch: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+    def holds(self, address: int) -> bool:
+        return self.kind != "array" and self.address <= address < self.end
+
+    def is_live_at(self, sequence: int) -> bool:
+        return self.made.sequence <= sequence and not self.is_freed_at(sequence)
+
+    def is_freed_at(self, sequence: int) -> bool:
+        return self.freed is not None and self.freed.sequence < sequence
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A range of ordinary host memory."""
+
+    kind: RegionKind
+    start: int
+    end: int
+    file: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A static host variable. With a `space`, it is the host-side stand-in for a device symbol."""
+
+    name: str
+    address: int
+    size: int
+    space: Literal["", "__device__", "__constant__"] = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    """One traced process. `unfinished` are the calls that it was inside when it ended."""
+
+    pid: int
+    command: tuple[str, ...] = ()
+    ancestors: tuple[tuple[str, ...], ...] = ()
+    rank: int | None = None
+    test: str = ""
+    visible_devices: str | None = None
+    devices: tuple[Device, ...] = ()
+    calls: tuple[Call, ...] = ()
+    unfinished: tuple[Call, ...] = ()
+    allocations: tuple[Allocation, ...] = ()
+    regions: tuple[Region, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    forked_after_init: bool = False
+    exited: bool = True
+    lost_records: int = 0
+    lost_history: bool = False

@@ -1,0 +1,83 @@
+"""compute-sanitizer's XML output."""
+
+from collections.abc import Iterator
+from typing import IO, Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml.common import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+
+from cudadiag.model.events import Event, Race
+from cudadiag.model.frames import Frame, LogLine, Stack
+from cudadiag.parse.sanitizer_headlines import event_for
+
+
+class DamagedXmlError(ValueError):
+    """The XML ends early or is malformed. The records before the damage were read."""
+
+
+def _frame(element: Element) -> Frame:
+    offset = element.findtext("pc")
+    return Frame(
+        element.findtext("func", ""),
+        element.findtext("path", ""),
+        int(element.findtext("line") or 0),
+        element.findtext("module", ""),
+        int(offset, 16) if offset else None,
+    )
+
+
+def _stack(element: Element | None, known: dict[Stack, Stack]) -> Stack:
+    stack = tuple(map(_frame, element.iter("frame"))) if element is not None else ()
+    return known.setdefault(stack, stack) if len(known) < 4096 else stack
+
+
+def _race(record: Element, origin: LogLine | None) -> Race:
+    sides = [*record.iterfind("what/source"), *record.iterfind("what/destination")]
+    return Race(
+        text="Race reported",
+        origin=origin,
+        accesses=tuple(
+            (side.findtext("direction", "").lower(), _frame(where))
+            for side in sides
+            if (where := side.find("where")) is not None
+        ),
+        warning=record.findtext("level", "").lower() == "warning",
+        count=sum(int(side.findtext("count") or 0) for side in sides) or 1,
+    )
+
+
+def _event(record: Element, origin: LogLine | None, known: dict[Stack, Stack]) -> Event:
+    if record.find("what/source") is not None:
+        return _race(record, origin)
+    what = {child.tag: child.text or "" for child in record.iterfind("what/*")}
+    headline = what.get("text") or what.get("exception") or record.findtext("kind", "")
+    if record.findtext("kind") == "Synccheck" and "type" in what:
+        headline += f" detected. {what['type']}"
+    details: dict[str, Any] = {}
+    for name, tag in (("thread", "who/threadIdx"), ("block", "who/blockIdx")):
+        if (index := record.find(tag)) is not None:
+            details[name] = tuple(int(index.findtext(axis) or 0) for axis in "xyz")
+    if (where := record.find("where")) is not None:
+        details["device_stack"] = (_frame(where), *_stack(record.find("deviceStack"), known))
+    if "address" in what:
+        details["address"] = int(what["address"], 16)
+    if "error" in what:
+        details["problem"] = what["error"]
+    return event_for(headline, _stack(record.find("hostStack"), known), origin, details)
+
+
+def read_xml(stream: IO[bytes], source: str = "") -> Iterator[Event]:
+    """The findings in order. In an event's origin, the record's number stands for a line."""
+    known: dict[Stack, Stack] = {}
+    try:
+        elements = iterparse(stream, ("start", "end"))
+        _, root = next(elements)
+        if root.tag != "ComputeSanitizerOutput":
+            raise DamagedXmlError(f"its root is <{root.tag}>, not <ComputeSanitizerOutput>")
+        records = (element for step, element in elements if step == "end" and element.tag == "record")
+        for position, record in enumerate(records, 1):
+            yield _event(record, LogLine(source, position) if source else None, known)
+            root.clear()
+    except (ParseError, DefusedXmlException, ValueError, LookupError) as error:
+        raise DamagedXmlError(str(error)) from error

@@ -1,0 +1,123 @@
+// Facts about the process and its GPUs.
+#include "tracer.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { ANCESTORS = 6, MAX_DEVICES = 64 };
+
+// The only variables that a trace holds.
+static const char *const variables[] = {
+    "CUDA_VISIBLE_DEVICES", "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID",
+};
+
+static char test_name[512];
+static uint32_t test_id;
+
+static size_t read_proc(int pid, const char *name, char *into, size_t capacity) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  size_t size = 0;
+  ssize_t got;
+  while (file >= 0 && size + 1 < capacity && (got = read(file, into + size, capacity - size - 1)) > 0)
+    size += got;
+  if (file >= 0) close(file);
+  into[size] = 0;
+  return size;
+}
+
+static int parent_of(int pid) {
+  char status[512];
+  read_proc(pid, "stat", status, sizeof status);
+  const char *after_name = strrchr(status, ')');
+  return after_name && strlen(after_name) > 4 ? atoi(after_name + 4) : 0;
+}
+
+void describe_process(bool forked_after_init) {
+  char text[2048];
+  lock_trace();
+  test_id = 0;
+  word process[] = {getpid(), forked_after_init};
+  write_note(PROCESS, process, COUNT(process), text, read_proc(getpid(), "cmdline", text, sizeof text));
+  // A test runner is recognised among the ancestors.
+  word ancestor = getppid();
+  for (int i = 0; i < ANCESTORS && ancestor > 1; ++i, ancestor = parent_of(ancestor))
+    write_note(ANCESTOR, &ancestor, 1, text, read_proc(ancestor, "cmdline", text, sizeof text));
+  for (size_t i = 0; i < COUNT(variables); ++i) {
+    const char *value = getenv(variables[i]);
+    if (!value) continue;
+    snprintf(text, sizeof text, "%s=%s", variables[i], value);
+    write_note(VARIABLE, NULL, 0, text, strlen(text));
+  }
+  for (word i = 0; i < hook_count; ++i) {
+    snprintf(text, sizeof text, "%s %s", hooks[i].name, hooks[i].kind);
+    write_note(API, &i, 1, text, strlen(text));
+  }
+  unlock_trace();
+}
+
+void snapshot_maps(bool for_good) {
+  char *maps = malloc(MAPS_BYTES);
+  if (!maps) return;
+  size_t size = read_proc(getpid(), "maps", maps, MAPS_BYTES);
+  lock_trace();
+  if (for_good) write_note(MAPS, NULL, 0, maps, size);
+  else write_latest_maps(maps, size);
+  unlock_trace();
+  free(maps);
+}
+
+// Returns the bytes read: none, instead of a crash, where the memory is not readable.
+size_t read_own_memory(void *into, void *from, size_t size) {
+  struct iovec local = {into, size}, remote = {from, size};
+  ssize_t got = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+  return got < 0 ? 0 : got;
+}
+
+// Asked here, not by cudadiag, to see the same GPUs as the program and to spare a second cuInit.
+void describe_devices(void) {
+  static const int attributes[] = {
+      DEVICE_MAJOR,       DEVICE_MINOR,       DEVICE_MAX_THREADS,   DEVICE_MAX_BLOCK_X,
+      DEVICE_MAX_BLOCK_Y, DEVICE_MAX_BLOCK_Z, DEVICE_MAX_GRID_X,    DEVICE_MAX_GRID_Y,
+      DEVICE_MAX_GRID_Z,  DEVICE_SHARED,      DEVICE_SHARED_OPT_IN, DEVICE_RESERVED_SHARED,
+      DEVICE_REGISTERS,
+  };
+  int count = 0, version = 0;
+  ASK_DRIVER(cuDriverGetVersion, (int *), &version);
+  ASK_DRIVER(cuDeviceGetCount, (int *), &count);
+  for (int device = 0; device < LEAST(count, MAX_DEVICES); ++device) {
+    word words[3 + COUNT(attributes)] = {device, version};
+    char name[128] = "";
+    ASK_DRIVER(cuDeviceGetName, (char *, int, int), name, sizeof name - 1, device);
+    ASK_DRIVER(cuDeviceTotalMem_v2, (word *, int), &words[2], device);
+    for (size_t i = 0; i < COUNT(attributes); ++i) {
+      int value = 0;
+      ASK_DRIVER(cuDeviceGetAttribute, (int *, int, int), &value, attributes[i], device);
+      words[3 + i] = value;
+    }
+    lock_trace();
+    write_note(DEVICE, words, COUNT(words), name, strlen(name));
+    unlock_trace();
+  }
+}
+
+// Called by the Python start-up hook as a test runner moves on.
+EXPORT void cudadiag_set_test(const char *name) {
+  lock_trace();
+  snprintf(test_name, sizeof test_name, "%s", name);
+  test_id = 0;
+  unlock_trace();
+}
+
+uint32_t current_test(void) {
+  if (test_name[0] && !test_id) {
+    word id = test_id = next_id();
+    write_note(TEST, &id, 1, test_name, strlen(test_name));
+  }
+  return test_id;
+}
