@@ -70,7 +70,9 @@ def locate(address: int, process: Process | None, moment: int) -> Place:
     if live:
         return Place("live", address, live)
     region = next((r for r in process.regions if r.start <= address < r.end), None)
-    variable = next((v for v in process.variables if v.address <= address < v.address + v.size), None)
+    variable = next(
+        (v for v in process.variables if v.address <= address < v.address + v.size), None
+    )
     if variable:
         return Place("symbol" if variable.space else "host", address, None, region, variable)
     # Pinned memory that was only unregistered is ordinary host memory again.

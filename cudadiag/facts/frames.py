@@ -42,8 +42,11 @@ def base_name(path: str) -> str:
 
 def is_library_module(path: str) -> bool:
     name = base_name(path)
-    return bool(_PLUMBING.match(name) or _VENDOR.match(name) and re.search(r"\.(so|dll)", name)
-                or re.search(_PACKAGES, path))
+    return bool(
+        _PLUMBING.match(name)
+        or (_VENDOR.match(name) and re.search(r"\.(so|dll)", name))
+        or re.search(_PACKAGES, path)
+    )
 
 
 def is_library_file(path: str) -> bool:
@@ -115,14 +118,22 @@ def is_python(frame: Frame) -> bool:
     return frame.file.endswith(".py")
 
 
-def shared_frames(first: Stack, second: Stack) -> int:
-    """How many places two stacks have in common, though two tools may have named them."""
-    return len(_places(first) & _places(second))
+def _places(frame: Frame) -> set[tuple[str, int]]:
+    places = {(base_name(frame.file), frame.line)} if frame.line else set()
+    if frame.module and frame.offset:
+        # Tools disagree on whether an offset includes a fixed executable's load address.
+        places.add((base_name(frame.module), frame.offset % 0x400000))
+    return places
 
 
 @lru_cache(maxsize=1 << 12)
-def _places(stack: Stack) -> frozenset[tuple[str, int]]:
-    frames = [frame for frame in stack if not _PLUMBING.match(base_name(frame.module))]
-    by_line = {(base_name(frame.file), frame.line) for frame in frames if frame.line}
-    by_offset = {(base_name(f.module), f.offset) for f in frames if f.module and f.offset}
-    return frozenset(by_line | by_offset)
+def same_site(first: Stack, second: Stack) -> bool:
+    """Whether two stacks show the same call of the user's, though different tools took them."""
+    own, other = user_frames(first), user_frames(second)
+    if not own or not other:
+        return not own and not other
+    return any(
+        _places(frames[0]) & _places(frame)
+        for frames, rest in ((own, other), (other, own))
+        for frame in rest[:3]
+    )

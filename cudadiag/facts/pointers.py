@@ -50,12 +50,14 @@ class Suspect:
     """The pointer that best explains some accesses. `decided` says that no other comes close.
 
     `wrap` is the element size at which a 32-bit index wrapped, if that is what fits.
+    `on_line` says that the addresses, followed back to thread 0, lead to this pointer.
     """
 
     pointer: Pointer
     distance: int
     decided: bool
     wrap: int = 0
+    on_line: bool = False
 
 
 def argument_types(launch: Launch) -> list[str]:
@@ -68,13 +70,17 @@ def integer_arguments(launch: Launch) -> dict[int, int]:
     """The arguments that are, or may be, integers, by position."""
     return {
         position: int.from_bytes(data, "little", signed=True)
-        for position, (data, name) in enumerate(zip(launch.arguments, argument_types(launch), strict=True))
+        for position, (data, name) in enumerate(
+            zip(launch.arguments, argument_types(launch), strict=True)
+        )
         if len(data) in (4, 8) and (not name or name.split()[-1] in ("int", "long", "unsigned"))
     }
 
 
 def _argument_pointers(launch: Launch, process: Process | None, moment: int) -> Iterator[Pointer]:
-    for position, (data, name) in enumerate(zip(launch.arguments, argument_types(launch), strict=True)):
+    for position, (data, name) in enumerate(
+        zip(launch.arguments, argument_types(launch), strict=True)
+    ):
         element = pointee(name)
         if not element and element_size(name):
             continue
@@ -150,7 +156,9 @@ def _wrap(pointer: Pointer, addresses: Sequence[int], size: int) -> int:
     for element in dict.fromkeys([element_size(pointer.element) or size or 1, size or 1, 1]):
         span = _WRAP * element
         offsets = [address - pointer.value for address in addresses]
-        overflowed = all(-span // 2 <= o < 0 and buffer.holds(pointer.value + o + span) for o in offsets)
+        overflowed = all(
+            -span // 2 <= o < 0 and buffer.holds(pointer.value + o + span) for o in offsets
+        )
         went_negative = all(span - _NEARBY * element <= o < span for o in offsets)
         if overflowed or (went_negative and buffer.end < min(addresses) - _NEARBY):
             return element
@@ -184,7 +192,10 @@ def find_suspect(
         # Thread 0's own address is at its pointer, give or take a few steps, however far the
         # threads that were reported have strayed.
         on_line = bool(line and abs(line[1] - pointer.value) <= 4 * max(abs(line[0]), size))
-        inside_freed = pointer.place.kind == "freed" and _extent(pointer.place)[0] <= addresses[0] < _extent(pointer.place)[1]
+        inside_freed = (
+            pointer.place.kind == "freed"
+            and _extent(pointer.place)[0] <= addresses[0] < _extent(pointer.place)[1]
+        )
         # Running off the end is far more common than running off the start.
         below = max(addresses) < pointer.value and not suspect.wrap
         return (
@@ -195,14 +206,17 @@ def find_suspect(
     suspects = []
     for pointer in pointers:
         wrap = _wrap(pointer, addresses, size)
-        suspects.append(Suspect(pointer, 0 if wrap else _distance(pointer, addresses, size), False, wrap))
+        suspects.append(
+            Suspect(pointer, 0 if wrap else _distance(pointer, addresses, size), False, wrap)
+        )
     best, *rest = sorted(suspects, key=rank)
     rivals = [other for other in rest if not _same_target(other.pointer, best.pointer)]
     if writes and not best.pointer.read_only:
         rivals = [other for other in rivals if not other.pointer.read_only]
     on_line = not rank(best)[0]
     alone = all(other.distance > 8 * best.distance and not other.wrap for other in rivals)
-    return replace(best, decided=on_line or (alone and (best.distance < _NEARBY or not rivals)))
+    decided = on_line or (alone and (best.distance < _NEARBY or not rivals))
+    return replace(best, decided=decided, on_line=on_line)
 
 
 def buffer_of(pointer: Pointer, process: Process | None, moment: int) -> Allocation | None:

@@ -22,6 +22,10 @@ class Event:
     rank: int | None = None
     count: int = 1
 
+    def frames(self) -> Stack:
+        """Every place that the event names."""
+        return self.stack
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fault(Event):
@@ -40,6 +44,9 @@ class Fault(Event):
     launch: Launch | None = None  # from a core dump
     pid: int | None = None
 
+    def frames(self) -> Stack:
+        return self.device_stack + self.stack
+
     @property
     def kernel(self) -> str:
         """The outermost device function; the one that faulted may be a helper."""
@@ -50,7 +57,7 @@ class Fault(Event):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ApiError(Event):
-    """A failed call. `error` is today's runtime name; `messages` are the driver's or a library's."""
+    """A failed call. `error` is today's runtime name; `messages` explain it, if any do."""
 
     error: str | None
     api: str = ""
@@ -68,6 +75,9 @@ class Assertion(Event):
     thread: Dim3 | None = None
     block: Dim3 | None = None
 
+    def frames(self) -> Stack:
+        return (self.place, *self.stack)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Race(Event):
@@ -75,6 +85,9 @@ class Race(Event):
 
     accesses: tuple[tuple[str, Frame], ...]
     warning: bool = False
+
+    def frames(self) -> Stack:
+        return tuple(frame for _, frame in self.accesses)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,7 +98,9 @@ class Leak(Event):
     address: int | None = None
 
 
-Topic = Literal["sanitizer-error", "sanitizer-warning", "unknown-record", "no-driver", "fork"]
+Topic = Literal[
+    "sanitizer-error", "sanitizer-warning", "unknown-record", "no-driver", "no-sanitizer", "fork"
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

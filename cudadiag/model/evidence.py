@@ -37,9 +37,14 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """`run` is absent for a log. `unreported` counts findings that the sanitizer did not print."""
+    """`run` is absent for a log. `unreported` counts findings that the sanitizer did not print.
+
+    `printed` are the events in the program's own output, which is trusted less than a tool's.
+    `api_errors_watched` says that memcheck reported this recording's failed calls.
+    """
 
     events: tuple[Event, ...] = ()
+    printed: tuple[Event, ...] = ()
     processes: tuple[Process, ...] = ()
     gaps: tuple[Gap, ...] = ()
     sources: Sources = field(default_factory=dict)
@@ -47,5 +52,5 @@ class Evidence:
     program_failed: bool = False
     unreported: int = 0
     sanitizer_version: tuple[int, ...] = ()
-    leaks_wanted: bool = False
+    api_errors_watched: bool = False
     rank: int | None = None

@@ -1,5 +1,6 @@
 """What the tracer saw in one process. Recordings store these types, so fields are only added."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,7 +43,7 @@ class Operand:
 
 @dataclass(frozen=True, slots=True)
 class Copy:
-    """A copy, or with no source a memset. `pointers` are the address-like words that it uploaded."""
+    """A copy, or with no source a memset. `pointers` are address-like words that it uploaded."""
 
     destination: Operand
     source: Operand | None
@@ -150,3 +151,10 @@ class Process:
     exited: bool = True
     lost_records: int = 0
     lost_history: bool = False
+
+    def all_calls(self) -> Iterator[Call]:
+        """The calls, with those that made and freed the allocations."""
+        yield from self.calls
+        yield from self.unfinished
+        for buffer in self.allocations:
+            yield from filter(None, (buffer.made, buffer.freed))

@@ -85,7 +85,10 @@ def cubin_target(header: bytes) -> Target | None:
     """The architecture in a cubin's ELF header."""
     if len(header) < 52 or not header.startswith(ELF_MAGIC):
         return None
-    (machine,), (flags,) = struct.unpack_from("<H", header, 18), struct.unpack_from("<I", header, 48)
+    (machine,), (flags,) = (
+        struct.unpack_from("<H", header, 18),
+        struct.unpack_from("<I", header, 48),
+    )
     if machine != CUDA_MACHINE:
         return None
     # ABI version 8 moved the architecture to the second byte of the flags.

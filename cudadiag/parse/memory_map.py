@@ -19,7 +19,9 @@ def host_regions(
         # The driver reserves GPU addresses as unreadable ranges, and maps its own from /dev.
         if permissions[0] != "r" or name.startswith("/dev/"):
             continue
-        owner = next(((high, path) for low, high, path in loaded if low < end and start < high), None)
+        owner = next(
+            ((high, path) for low, high, path in loaded if low < end and start < high), None
+        )
         if owner:
             static_end = min(end, (owner[0] + 4095) >> 12 << 12)
             yield Region("static", start, static_end, owner[1])

@@ -15,7 +15,7 @@ _ACCESS = re.compile(r"(?:Potential i|I)nvalid (?:__(\w+)__ )?(\w+) of size ([\d
 _UNINITIALIZED = re.compile(r"Uninitialized __(\w+)__ memory (\w+) of size ([\d,]+)")
 _HOST_READ = re.compile(r"Host API .*access.* to 0x([0-9a-f]+) of size ([\d,]+)", re.IGNORECASE)
 _LEAK = re.compile(r"Leaked ([\d,]+) bytes(?: at 0x([0-9a-f]+))?")
-_EXCEPTIONS: tuple[tuple[str, FaultKind, dict[str, str]], ...] = (
+_EXCEPTIONS: tuple[tuple[str, FaultKind, dict[str, Any]], ...] = (
     ("stack overflow", "stack-overflow", {}),
     ("warp assert", "assert", {}),
     ("barrier error|deadlock detected", "barrier", {}),
@@ -39,7 +39,9 @@ def _api_error(match: re.Match[str], common: dict[str, Any]) -> ApiError:
     return ApiError(error=error.name if error else None, api=plain_api(match[3]), **common)
 
 
-def event_for(headline: str, stack: Stack, origin: LogLine | None, details: dict[str, Any]) -> Event:
+def event_for(
+    headline: str, stack: Stack, origin: LogLine | None, details: dict[str, Any]
+) -> Event:
     """`details` are the fields of a `Fault` that the rest of the record gave."""
     common: dict[str, Any] = {"text": headline, "stack": stack, "origin": origin}
     if match := _API_ERROR.match(headline):
@@ -54,7 +56,7 @@ def event_for(headline: str, stack: Stack, origin: LogLine | None, details: dict
         space, access, size = match[1] or "", match[2], number(match[3])
         return Fault(kind=kind, space=space, access=access, size=size, **common, **details)
     if match := _HOST_READ.match(headline):
-        copied = details | {"address": int(match[1], 16), "size": number(match[2])}
+        copied: dict[str, Any] = details | {"address": int(match[1], 16), "size": number(match[2])}
         return Fault(kind="uninitialized", space="global", access="copy", **common, **copied)
     for pattern, kind, implied in _EXCEPTIONS:
         if re.search(pattern, headline, re.IGNORECASE):

@@ -22,7 +22,9 @@ _THREAD = re.compile(r"by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\
 _ADDRESS = re.compile(r"(?:Access (?:to|at)|Address) 0x([0-9a-f]+)(?: is (.*))?")
 _NEAREST = re.compile(r"nearest allocation at 0x([0-9a-f]+) of size ([\d,]+)")
 _RACE_ACCESS = re.compile(r"(Read|Write) access at (.*?)(?: \[([\d,]+) hazards?\])?$")
-_SUMMARY = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: ([\d,]+) (?:error|hazard)s?( were not printed)?")
+_SUMMARY = re.compile(
+    r"(?:ERROR|RACECHECK) SUMMARY: ([\d,]+) (?:error|hazard)s?( were not printed)?"
+)
 
 
 @dataclass

@@ -75,7 +75,9 @@ def read_xml(stream: IO[bytes], source: str = "") -> Iterator[Event]:
         _, root = next(elements)
         if root.tag != "ComputeSanitizerOutput":
             raise DamagedXmlError(f"its root is <{root.tag}>, not <ComputeSanitizerOutput>")
-        records = (element for step, element in elements if step == "end" and element.tag == "record")
+        records = (
+            element for step, element in elements if step == "end" and element.tag == "record"
+        )
         for position, record in enumerate(records, 1):
             yield _event(record, LogLine(source, position) if source else None, known)
             root.clear()

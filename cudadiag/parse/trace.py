@@ -55,7 +55,9 @@ def _device(record: Record) -> Device:
 
 
 def _messages_of_last_failure(log: str) -> tuple[str, ...]:
-    lines = [re.sub(r"^(\[[^\]]*\])+\s*", "", line) for line in log.splitlines()[:-1] if "]" in line]
+    lines = [
+        re.sub(r"^(\[[^\]]*\])+\s*", "", line) for line in log.splitlines()[:-1] if "]" in line
+    ]
     earlier = [index for index, line in enumerate(lines) if line.startswith("Returning ")]
     return tuple(lines[earlier[-1] + 1 :] if earlier else lines)
 
@@ -155,7 +157,9 @@ class Trace:
     def _stack(self, native_id: int, python_id: int) -> Stack:
         if (native_id, python_id) not in self._stacks:
             native, python = self._native_stacks.get(native_id), self._python_stacks.get(python_id)
-            frames = [self._native_frame(word) for word in unpack_words(native.data if native else b"")]
+            frames = [
+                self._native_frame(word) for word in unpack_words(native.data if native else b"")
+            ]
             keys = unpack_words(python.data if python else b"")
             frames += [self._python_frames[key] for key in keys if key in self._python_frames]
             self._stacks[native_id, python_id] = tuple(frames)
@@ -181,7 +185,9 @@ class Trace:
         spans: dict[tuple[bytes, bytes], list[tuple[int, Record]]] = {}
         for record in self._file.history():
             entry = int.from_bytes(record.packed_words[:8], "little"), record
-            span = spans.setdefault((record.packed_words[_ORDERING_BYTES:], record.data), [entry] * 2)
+            span = spans.setdefault(
+                (record.packed_words[_ORDERING_BYTES:], record.data), [entry] * 2
+            )
             if entry[0] < span[0][0]:
                 span[0] = entry
             elif entry[0] > span[1][0]:
@@ -196,7 +202,7 @@ class Trace:
     def _allocation(self, slot: Slot) -> Allocation:
         made = self._call(slot.made)
         freed = self._call(slot.freed) if slot.freed.sequence else None
-        kind = next((kind for word, kind in _MEMORY_KINDS.items() if word in made.api), "device")
+        kind = _MEMORY_KINDS.get(next((w for w in _MEMORY_KINDS if w in made.api), ""), "device")
         width, height, third, channel_format, channels = slot.shape
         device = slot.device if slot.device < 1 << 31 else 0
         if kind == "array":

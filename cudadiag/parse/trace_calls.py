@@ -73,7 +73,9 @@ def _copy(api: str, observer: str, words: tuple[int, ...], data: bytes) -> Copy 
     device: OperandKind = "any" if observer == "copy" and "DtoD" not in api else "device"
     destination = Operand("host" if observer == "download" else device, words[0])
     source = Operand("host" if observer == "upload" else device, words[1])
-    pointers = tuple(word for word in unpack_words(data) if _LOWEST_POINTER <= word < _HIGHEST_POINTER)
+    pointers = tuple(
+        word for word in unpack_words(data) if _LOWEST_POINTER <= word < _HIGHEST_POINTER
+    )
     return Copy(destination, source, words[2], pointers=pointers)
 
 

@@ -11,7 +11,13 @@ _HEADER = struct.Struct("<8s7Q")
 _RECORD = struct.Struct("<IHH")
 ORIGIN = struct.Struct("<QQ6I")
 _ALLOCATION = struct.Struct(f"<8Q{ORIGIN.size}s{ORIGIN.size}s")
-_THREAD_SLOTS, _NOTE_BYTES, _BLOCK_BYTES, _BLOCKS, _ALLOCATION_SLOTS = 64, 8 << 20, 64 << 10, 96, 1 << 16
+_THREAD_SLOTS, _NOTE_BYTES, _BLOCK_BYTES, _BLOCKS, _ALLOCATION_SLOTS = (
+    64,
+    8 << 20,
+    64 << 10,
+    96,
+    1 << 16,
+)
 _NOTES_AT = _HEADER.size + _THREAD_SLOTS * ORIGIN.size
 _HISTORY_AT = _NOTES_AT + _NOTE_BYTES
 _MAPS_AT = _HISTORY_AT + _BLOCKS * _BLOCK_BYTES
@@ -108,8 +114,8 @@ class TraceFile:
                 raise DamagedTraceError("a record runs past its region")
             yield Record(kind, region[words_at:data_at], region[data_at : data_at + byte_count])
 
-    def notes(self) -> Iterator[Record]:
-        return self._records(_NOTES_AT, self._note_bytes)
+    def notes(self, limit: int = _NOTE_BYTES) -> Iterator[Record]:
+        return self._records(_NOTES_AT, min(self._note_bytes, limit))
 
     def history(self) -> Iterator[Record]:
         """The kept calls, block by block; the ring leaves the blocks out of order."""
@@ -129,4 +135,6 @@ class TraceFile:
         for address, size, device, *shape, made, freed in _ALLOCATION.iter_unpack(
             self._data[_ALLOCATIONS_AT:end]
         ):
-            yield Slot(address, size, device, tuple(shape), unpack_origin(made), unpack_origin(freed))
+            yield Slot(
+                address, size, device, tuple(shape), unpack_origin(made), unpack_origin(freed)
+            )

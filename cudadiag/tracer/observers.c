@@ -109,6 +109,7 @@ void observe_unmap(struct call *call) {
 }
 
 void observe_reset(struct call *call) {
+  keep_arguments(call);
   if (!call->result) free_device(call, (uint32_t)ARGUMENT(0));
   forget_kernel_layouts();
 }

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cudadiag.cli.reporting import reports
+
+if TYPE_CHECKING:
+    from cudadiag.model.report import Report
+
+
+@click.command()
+@click.option(
+    "--source-root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Show a log's source lines from below this folder.  [default: .]",
+)
+@click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
+@reports()
+def analyze(paths: tuple[str, ...], source_root: Path | None) -> Report:
+    """Diagnose logs, saved runs or GPU core dumps. Needs no GPU.
+
+    Each PATH is a file or a folder, or - for stdin.
+    """
+    from cudadiag.pipeline.analysis import analyze_paths
+
+    return analyze_paths(paths, source_root)

@@ -1,0 +1,76 @@
+"""What cudadiag puts into the program: the tracer, the Python hook, and their variables."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudadiag.model.evidence import Gap
+from cudadiag.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, BuildError, compile_tracer
+
+MARKER = "CUDADIAG_TRACE_DIR"
+_HOOK = Path(__file__).parent / "python_hook" / "sitecustomize.py"
+
+
+@dataclass(frozen=True, slots=True)
+class Injection:
+    """`folder` is private, and its path is safe in the loader's and the sanitizer's lists."""
+
+    folder: Path
+    tracer: Path | None
+    gaps: tuple[Gap, ...]
+
+    def environment(self, traces: Path, *, keep_pools: bool, preload: bool) -> dict[str, str]:
+        """The program's environment. With `preload`, the loader and not the sanitizer injects."""
+        variables = dict(os.environ)
+        empty = [name for name, value in variables.items() if not value]
+        variables[MARKER] = str(traces)
+        variables["CUDADIAG_POOLS"] = "keep" if keep_pools else "off"
+        _prepend(variables, "PYTHONPATH", str(self.folder / "python"))
+        if empty and self.tracer:
+            variables["CUDADIAG_EMPTY_VARIABLES"] = "=".join(empty)
+        elif "CUDA_VISIBLE_DEVICES" in empty:
+            variables["CUDA_VISIBLE_DEVICES"] = "-1"  # the same meaning, but not dropped
+        if self.tracer and preload:
+            _prepend(variables, "LD_PRELOAD", str(self.tracer))
+        if self.tracer:
+            # AddressSanitizer refuses to start when another library is loaded before it.
+            _prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0")
+        return variables
+
+
+def _prepend(variables: dict[str, str], name: str, value: str) -> None:
+    variables[name] = ":".join(filter(None, [value, variables.get(name)]))
+
+
+def provide_tracer(destination: Path) -> None:
+    """Puts the tracer at `destination`, building it if the installation has none."""
+    packaged = SOURCE_FOLDER / LIBRARY_NAME
+    if packaged.exists():
+        # A link, because the temporary folder may forbid running code.
+        destination.symlink_to(packaged)
+    else:
+        compile_tracer(destination)
+
+
+@contextmanager
+def prepare_injection() -> Iterator[Injection]:
+    parent = tempfile.gettempdir()
+    parent = "/tmp" if set(parent) & set(" :,") else parent
+    with tempfile.TemporaryDirectory(prefix="cudadiag-", dir=parent) as name:
+        folder = Path(name)
+        (folder / "python").mkdir()
+        shutil.copyfile(_HOOK, folder / "python" / _HOOK.name)
+        try:
+            provide_tracer(folder / LIBRARY_NAME)
+            injection = Injection(folder, folder / LIBRARY_NAME, ())
+        except BuildError as error:
+            gap = Gap(
+                f"The tracer could not be built ({error}), so arguments and allocation lines are "
+                "unknown. Install a C compiler."
+            )
+            injection = Injection(folder, None, (gap,))
+        yield injection

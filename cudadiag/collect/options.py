@@ -1,0 +1,37 @@
+"""What the user asked `run` to do."""
+
+from dataclasses import dataclass
+
+from cudadiag.model.errors import InputError
+
+TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
+FAST = "fast"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    """`tool` is one of `TOOLS` or `all`. `timeout` is in seconds, for each execution."""
+
+    tool: str | None = None
+    fast: bool = False
+    leaks: bool = False
+    keep_pools: bool = False
+    timeout: float | None = None
+    sanitizer: str | None = None
+    sanitizer_args: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.tool not in (None, "all", *TOOLS):
+            raise InputError(f"there is no tool {self.tool}; choose {', '.join(TOOLS)} or all")
+        if self.fast and (self.tool or self.leaks or self.sanitizer_args):
+            raise InputError("--fast runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """What each execution runs under, in order."""
+        if self.fast:
+            return (FAST,)
+        if self.tool in (None, "all", "memcheck"):
+            return TOOLS if self.tool == "all" else ("memcheck",)
+        # Only memcheck finds leaks.
+        return ("memcheck", str(self.tool)) if self.leaks else (str(self.tool),)

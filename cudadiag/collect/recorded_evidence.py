@@ -1,0 +1,157 @@
+"""Reads the evidence out of a recording."""
+
+import io
+import signal
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudadiag.collect.recording import OUTPUT, READ_ERRORS, Recording
+from cudadiag.collect.sanitizer import TEXT_FILE, XML_FILE
+from cudadiag.facts import errors
+from cudadiag.facts.names import short_name
+from cudadiag.model.events import ApiError, Event, Fault, Notice
+from cudadiag.model.evidence import Evidence, Gap, Run
+from cudadiag.model.trace import Process
+from cudadiag.parse.program_output import read_program_output
+from cudadiag.parse.sanitizer_text import Summary, read_text
+from cudadiag.parse.sanitizer_xml import DamagedXmlError, read_xml
+from cudadiag.parse.tally import tally
+
+_ENDINGS = {
+    "timed-out": (
+        "The time-out ended the run, so the rest was not checked. Raise --timeout, or give the"
+        " program less work."
+    ),
+    "interrupted": "The run was interrupted, so the rest was not checked.",
+    "stuck-after-fork": "The run was ended, because the sanitizer hung in a forked child.",
+}
+
+
+def _add_text_details(events: list[Event], from_text: list[Event]) -> Iterator[Event]:
+    """The XML has the full paths; only the text has the nearest allocation and the signatures."""
+    faults = [event for event in from_text if isinstance(event, Fault)]
+    nearest = {fault.address: fault.nearest for fault in faults}
+    signatures = {
+        short_name(f.function): f.function for fault in faults for f in fault.device_stack
+    }
+    for event in events:
+        if isinstance(event, Fault):
+            stack = tuple(
+                replace(frame, function=signatures.get(short_name(frame.function), frame.function))
+                for frame in event.device_stack
+            )
+            event = replace(event, nearest=nearest.get(event.address), device_stack=stack)
+        yield event
+    yield from (
+        e for e in from_text if isinstance(e, Notice) and all(e.text != x.text for x in events)
+    )
+
+
+def _sanitizer_events(recording: Recording, run: Run, summary: Summary) -> list[Event]:
+    name = f"{run.tool}/{TEXT_FILE}"
+    try:
+        with recording.open(name) or io.BytesIO() as stream:
+            lines = io.TextIOWrapper(stream, "utf-8", "replace")
+            from_text = tally(read_text(iter(lambda: lines.readline(1 << 16), ""), summary))
+        name = f"{run.tool}/{XML_FILE}"
+        with recording.open(name) or io.BytesIO() as stream:
+            from_xml = tally(read_xml(stream))
+    except DamagedXmlError:
+        return from_text  # a crash or a time-out leaves no XML, or half of it
+    except READ_ERRORS as error:
+        raise recording.damaged(name, error) from error
+
+    def findings(events: list[Event]) -> int:
+        return sum(not isinstance(event, Notice) for event in events)
+
+    if findings(from_xml) < findings(from_text):
+        return from_text
+    return list(_add_text_details(from_xml, from_text))
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in tuple(signal.Signals) else f"signal {number}"
+
+
+def _breakdown(run: Run, summary: Summary) -> str:
+    """How the sanitizer itself broke down, or an empty string."""
+    if run.ending == "hung":
+        return "compute-sanitizer hung"
+    if run.ending != "exited" or summary.total is not None or summary.no_cuda_call:
+        return ""
+    if run.status < 0:
+        return f"compute-sanitizer crashed with {_signal_name(-run.status)}"
+    return f"compute-sanitizer ended with status {run.status} before it summed up the run"
+
+
+def _gaps(
+    run: Run, summary: Summary, events: list[Event], processes: tuple[Process, ...]
+) -> Iterator[Gap]:
+    yield from run.gaps
+    if run.ending in _ENDINGS:
+        yield Gap(_ENDINGS[run.ending], blocking=True)
+    if summary.no_cuda_call and run.ending == "exited":
+        yield Gap(
+            "The program made no CUDA call that the sanitizer saw, so nothing was checked. Make "
+            "sure that it reaches its GPU code; `cudadiag doctor` checks this machine.",
+            blocking=True,
+        )
+    elif summary.program_crashed and run.ending == "exited":
+        yield Gap(
+            f"The program was ended by {_signal_name(run.status)}; a host debugger will show where."
+        )
+    if (summary.total or 0) > summary.unprinted and not events:
+        yield Gap(
+            "The sanitizer counted errors that its log does not hold. Run again.", blocking=True
+        )
+    if (
+        summary.total is not None
+        and not processes
+        and not any("trace" in gap.text for gap in run.gaps)
+    ):
+        yield Gap(
+            "The tracer did not load into the program, so arguments and allocation lines are "
+            "unknown. `cudadiag doctor` checks it."
+        )
+    if any(process.lost_records for process in processes):
+        yield Gap("The trace was full, so some allocations or calls are unknown.")
+
+
+def _obstacles(recording: Recording) -> Iterator[Event]:
+    manifest = recording.manifest
+    if manifest.missing_driver:
+        yield Notice(topic="no-driver", text="libcuda.so.1 cannot be loaded")
+    if manifest.sanitizer_problem:
+        yield Notice(topic="no-sanitizer", text=manifest.sanitizer_problem)
+    if manifest.driver_result:
+        yield ApiError(
+            text="cuInit failed", api="cuInit", error=errors.name_of(manifest.driver_result)
+        )
+
+
+def read_run(recording: Recording, run: Run) -> Evidence:
+    manifest = recording.manifest
+    if run.ending == "not-started":
+        gaps = run.gaps or (Gap("The program was not run.", blocking=True),)
+        return Evidence(tuple(_obstacles(recording)), gaps=gaps, run=run, rank=manifest.rank)
+    summary = Summary()
+    processes = recording.processes(run)
+    events = _sanitizer_events(recording, run, summary)
+    gaps = tuple(_gaps(run, summary, events, processes))
+    if breakdown := _breakdown(run, summary):
+        events.append(Notice(topic="sanitizer-error", text=breakdown))
+    output = (recording.read(f"{run.tool}/{OUTPUT}") or b"").decode(errors="replace")
+    return Evidence(
+        events=(*events, *_obstacles(recording)),
+        printed=tuple(tally(read_program_output(output))),
+        processes=processes,
+        gaps=gaps,
+        sources=manifest.sources,
+        run=run,
+        program_failed=summary.program_failed or (run.status != 0 and not summary.no_cuda_call),
+        api_errors_watched=any(other.tool == "memcheck" for other in manifest.runs)
+        and not breakdown,
+        unreported=summary.unprinted,
+        sanitizer_version=manifest.sanitizer_version,
+        rank=manifest.rank,
+    )

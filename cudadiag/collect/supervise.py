@@ -1,0 +1,131 @@
+"""Runs a command to its end, or ends it."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudadiag.collect.injection import MARKER
+from cudadiag.collect.process_tree import ProcessTree
+from cudadiag.collect.relay import Relay
+from cudadiag.collect.watch import ForkWatch, LogWatch
+from cudadiag.model.evidence import Ending
+
+_LOOK_INTERVAL = 0.5
+_QUIET_SECONDS = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """`strays` are the processes that outlived the command and had to be ended."""
+
+    ending: Ending
+    status: int
+    seconds: float
+    output: bytes
+    strays: tuple[int, ...] = ()
+
+
+@contextmanager
+def catching_signals() -> Iterator[threading.Event]:
+    """Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that there is still a report."""
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    in_main = threading.current_thread() is threading.main_thread()
+    # An ignored signal, as under nohup, stays ignored, for the program too.
+    caught = [n for n in numbers if in_main and signal.getsignal(n) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in caught}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _hang_seconds() -> float:
+    """How long the sanitizer may be silent with no program left to check."""
+    try:
+        return float(os.environ.get("CUDADIAG_HANG_SECONDS", "60"))
+    except ValueError:
+        return 60
+
+
+class _Lookout:
+    """Decides, now and then, whether the sanitizer is stuck, and shows progress."""
+
+    def __init__(self, tree: ProcessTree, relay: Relay, log: Path | None, traces: Path) -> None:
+        self._tree, self._relay = tree, relay
+        self._log = LogWatch(log) if log else None
+        self._forks = ForkWatch(traces)
+        self._last_activity = time.monotonic()
+
+    def look(self, elapsed: float) -> Ending | None:
+        status = f"cudadiag: running for {int(elapsed) // 60}:{int(elapsed) % 60:02}"
+        if self._log:
+            if self._log.has_grown() | bool(self._tree.program()):
+                self._last_activity = time.monotonic()
+            if time.monotonic() - self._last_activity > _hang_seconds():
+                return "hung"
+            if self._forks.has_stuck_child():
+                return "stuck-after-fork"
+            status += f", {self._log.reports:,} sanitizer reports so far"
+        self._relay.show_status(status, _QUIET_SECONDS)
+        return None
+
+
+def _wait(
+    process: subprocess.Popen[bytes],
+    lookout: _Lookout,
+    timeout: float | None,
+    stop: threading.Event,
+) -> Ending:
+    started = last_look = time.monotonic()
+    while process.poll() is None and not stop.is_set():
+        now = time.monotonic()
+        if timeout is not None and now - started > timeout:
+            return "timed-out"
+        if now - last_look >= _LOOK_INTERVAL:
+            last_look = now
+            if ending := lookout.look(now - started):
+                return ending
+        time.sleep(0.01)
+    return "interrupted" if stop.is_set() else "exited"
+
+
+def supervise(
+    command: list[str],
+    environment: dict[str, str],
+    *,
+    log: Path | None,
+    timeout: float | None,
+    stop: threading.Event,
+) -> Execution:
+    """`log` is the sanitizer's, when `command` starts one."""
+    relay = Relay()
+    started = time.monotonic()
+    try:
+        # It stays in our process group and keeps inherited descriptors, as job control, `make`
+        # and MPI launchers expect.
+        process = subprocess.Popen(
+            command, env=environment, stdout=relay.stdout, stderr=relay.stderr, close_fds=False
+        )
+    finally:
+        relay.start()
+    tree = ProcessTree(process.pid, environment[MARKER], under_sanitizer=log is not None)
+    try:
+        ending = _wait(
+            process, _Lookout(tree, relay, log, Path(environment[MARKER])), timeout, stop
+        )
+        seconds = time.monotonic() - started
+        strays = tree.program(search_strays=True) if ending == "exited" else []
+    finally:
+        if tree.members(search_strays=True):
+            tree.end()
+    status = process.wait()
+    output = relay.finish(patience=None if ending == "exited" else 2)
+    return Execution(ending, status, seconds, output, tuple(stray.pid for stray in strays))

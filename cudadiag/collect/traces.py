@@ -1,0 +1,65 @@
+"""Turns the tracer's files into processes that can be diagnosed on another machine."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from cudadiag.collect.mentions import Mentions
+from cudadiag.model.evidence import Gap
+from cudadiag.model.trace import Call, Process, Variable
+from cudadiag.parse.trace import Trace
+from cudadiag.parse.trace_records import DamagedTraceError
+
+_CODE_ERRORS = (98, 200, 209, 218, 222)
+
+
+def _add_code(call: Call) -> Call:
+    """Where the tracer saw no image, reads the file that was loaded or that made the call."""
+    from cudadiag.collect.gpu_code import read_gpu_code
+
+    if call.result not in _CODE_ERRORS or (call.code and call.code.targets):
+        return call
+    callers = (
+        frame.module for frame in call.stack if frame.module and "libcuda" not in frame.module
+    )
+    path = call.code.file if call.code else next(callers, "")
+    return replace(call, code=read_gpu_code(path)) if path else call
+
+
+def _complete(trace: Trace, mentions: Mentions) -> Process:
+    from cudadiag.collect.prune import addresses_in, prune
+
+    process = prune(trace.process(detailed=True), mentions)
+    addresses = addresses_in(process, mentions)
+    variables: list[Variable] = []
+    for bias, low, high, path in trace.modules():
+        if inside := [address for address in addresses if low <= address < high]:
+            from cudadiag.collect.variables import variables_at
+
+            variables += variables_at(path, bias, inside) if "-packages/" not in path else []
+    return replace(process, variables=tuple(variables), calls=tuple(map(_add_code, process.calls)))
+
+
+def read_traces(
+    folder: Path, mentions: Mentions, *, troubled: bool
+) -> tuple[list[Process], list[Gap]]:
+    """Unless the run was `troubled`, a process with no notable call is kept in outline only."""
+    processes, gaps = [], []
+    for path in sorted(folder.glob("*.trace"), key=lambda path: int(path.name.split("-")[0])):
+        try:
+            trace = Trace(path.read_bytes())
+            detailed = troubled or trace.has_notable_calls
+            processes.append(
+                _complete(trace, mentions) if detailed else trace.process(detailed=False)
+            )
+        except (OSError, DamagedTraceError):
+            gaps.append(
+                Gap(
+                    f"Process {path.name.split('-')[0]} used CUDA but could not be traced. Make "
+                    "room in the temporary folder, or set TMPDIR."
+                )
+            )
+    if any(process.calls or process.unfinished for process in processes):
+        from cudadiag.collect.stack_names import name_stacks
+
+        processes = name_stacks(processes)
+    return processes, gaps

@@ -1,0 +1,135 @@
+"""Finds which static variable a host address is, and whether it stands in for a device symbol."""
+
+import contextlib
+import re
+import struct
+from collections.abc import Collection, Iterator
+from typing import Literal
+
+from cudadiag.collect.elf import OBJECT, UNREADABLE, Elf, mapped
+from cudadiag.facts.names import demangle
+from cudadiag.model.trace import Variable
+from cudadiag.parse import fatbin
+
+Space = Literal["__device__", "__constant__"]
+DeviceSymbols = dict[str, tuple[Space, int]]
+
+_PTX_VARIABLE = re.compile(
+    rb"^(?:\.\w+ )?\.(global|const) (?:\.align \d+ )?\.[a-z]+(\d+) ([\w$]+)(?:\[(\d+)\])?",
+    re.MULTILINE,
+)
+# x86-64: `lea reg, [rip + x]` in position-independent code, else `mov reg, x`.
+_RELATIVE, _ABSOLUTE = (
+    re.compile(rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](.{4}))", re.DOTALL),
+    re.compile(rb"(?=[\xb8-\xbf](.{4}))", re.DOTALL),
+)
+_CALL_SETUP_BYTES = 48
+_MAX_FATBIN_BYTES = 256 << 20
+
+
+def _symbols_in(image: bytes) -> Iterator[tuple[str, Space, int]]:
+    if not image.startswith(fatbin.ELF_MAGIC):
+        for space, bits, name, count in _PTX_VARIABLE.findall(image):
+            size = int(bits) // 8 * int(count or 1)
+            yield name.decode(), "__constant__" if space == b"const" else "__device__", size
+        return
+    cubin = Elf(image)
+    for symbol in cubin.symbols():
+        section = (
+            cubin.sections[symbol.section].name if symbol.section < len(cubin.sections) else ""
+        )
+        if symbol.size and section.startswith((".nv.constant3", ".nv.global")):
+            yield (
+                symbol.name,
+                "__constant__" if "constant" in section else "__device__",
+                symbol.size,
+            )
+
+
+def _device_symbols(elf: Elf) -> DeviceSymbols:
+    section = elf.section(".nv_fatbin")
+    found: DeviceSymbols = {}
+    if section is None or section.size > _MAX_FATBIN_BYTES:
+        return found
+    for entry in fatbin.entries(elf.data, section.offset, section.offset + section.size):
+        with contextlib.suppress(*UNREADABLE):
+            for name, space, size in _symbols_in(fatbin.payload(elf.data, entry)):
+                found[name] = space, size
+    return found
+
+
+def _source_name(symbol: str) -> str:
+    """The host's and the device's names for one variable differ only in linkage marks."""
+    name = demangle(re.sub(r"^__nv_static_.*?(?=_Z)", "", symbol))
+    return re.sub(r"_INTERNAL_\w+::|\(anonymous namespace\)::|_GLOBAL__N_\w+::", "", name)
+
+
+def _loads(code: bytes, base: int) -> list[tuple[int, int]]:
+    """Each place in the code that may load an address, and that address."""
+    relative = (
+        (m.start(), base + m.start() + 7 + struct.unpack("<i", m[1])[0])
+        for m in _RELATIVE.finditer(code)
+    )
+    absolute = ((m.start(), struct.unpack("<I", m[1])[0]) for m in _ABSOLUTE.finditer(code))
+    return sorted([*relative, *absolute])
+
+
+def _registered(elf: Elf, device_symbols: DeviceSymbols) -> Iterator[Variable]:
+    """For a stripped file: nvcc's code passes a symbol's name and its stand-in to one call."""
+    text, strings = elf.section(".text"), elf.section(".rodata")
+    if text is None or strings is None:
+        return
+    constants = elf.content(strings)
+    names = {
+        strings.address + match.start(): name
+        for name in device_symbols
+        for match in re.finditer(re.escape(name.encode()) + b"\0", constants)
+    }
+    data = [s for s in elf.sections if s.name in (".bss", ".lbss", ".data")]
+    code = elf.content(text)
+    loads = [
+        (at, address)
+        for at, address in _loads(code, text.address)
+        if address in names or any(s.address <= address < s.address + s.size for s in data)
+    ]
+    for at, address in loads:
+        if address not in names:
+            continue
+        nearby = [
+            (abs(other - at), variable)
+            for other, variable in loads
+            if abs(other - at) <= _CALL_SETUP_BYTES
+            and variable not in names
+            and not re.search(
+                rb"\xe8..[\x00-\x0f\xf0-\xff][\x00\xff]",
+                code[min(at, other) + 5 : max(at, other)],
+                re.DOTALL,
+            )
+        ]
+        if nearby:
+            space, size = device_symbols[names[address]]
+            yield Variable(_source_name(names[address]), min(nearby)[1], size, space)
+
+
+def variables_at(path: str, bias: int, addresses: Collection[int]) -> list[Variable]:
+    """The variables of a loaded file that hold any of the addresses."""
+    try:
+        with mapped(path) as data:
+            elf = Elf(data)
+            device_symbols = _device_symbols(elf)
+            spaces = {
+                (_source_name(name), size): space for name, (space, size) in device_symbols.items()
+            }
+            found = [
+                Variable(
+                    name := _source_name(s.name), s.address, s.size, spaces.get((name, s.size), "")
+                )
+                for s in elf.symbols()
+                if s.kind == OBJECT and any(0 <= a - bias - s.address < s.size for a in addresses)
+            ]
+            if device_symbols and not found:
+                found = list(dict.fromkeys(_registered(elf, device_symbols)))
+    except UNREADABLE:
+        return []
+    moved = [Variable(v.name, v.address + bias, v.size, v.space) for v in found]
+    return [v for v in moved if any(0 <= address - v.address < v.size for address in addresses)]

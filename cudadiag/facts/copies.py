@@ -1,0 +1,120 @@
+"""Where each side of a copy points, and whether it fits there."""
+
+from dataclasses import dataclass
+
+from cudadiag.facts.addresses import Place, buffer_before, locate
+from cudadiag.model.trace import Allocation, Call, Copy, Operand, Process
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """`start` and `length` span the bytes that the copy touches. `buffer` is the one meant."""
+
+    name: str
+    operand: Operand
+    place: Place
+    start: int
+    length: int
+    buffer: Allocation | None
+
+    @property
+    def offset(self) -> int:
+        return self.start - self.buffer.address if self.buffer else 0
+
+    @property
+    def overruns(self) -> bool:
+        # Mappings may lie end to end, and a copy may then run from one into the next.
+        if self.buffer is None or self.buffer.kind in ("array", "mapped") or not self.length:
+            return False
+        return self.offset < 0 or self.offset + self.length > self.buffer.size
+
+
+def _span(operand: Operand, copy: Copy) -> tuple[int, int]:
+    layer = operand.pitch * (operand.rows or copy.height)
+    start = operand.address + operand.x + operand.y * operand.pitch + operand.z * layer
+    if not (copy.width and copy.height and copy.depth):
+        return start, 0
+    return start, (copy.depth - 1) * layer + (copy.height - 1) * operand.pitch + copy.width
+
+
+def earlier_copies(call: Call, process: Process) -> list[Copy]:
+    """The copies that the same line made before this one, with success."""
+    return [
+        other.copy
+        for other in process.calls
+        if other.copy
+        and not other.result
+        and other.sequence < call.sequence
+        and other.stack == call.stack
+    ]
+
+
+def _buffer_meant(
+    name: str, place: Place, length: int, call: Call, process: Process
+) -> Allocation | None:
+    if place.kind not in ("live", "unknown"):
+        return None
+    # A loop that strides through one buffer may step right over its end, even into a neighbour.
+    walk = (
+        [getattr(copy, name).address for copy in earlier_copies(call, process)]
+        if call.result
+        else []
+    )
+    if len(walk) >= 2 and place.address - walk[-1] == walk[-1] - walk[-2] != 0:
+        last, before = (locate(at, process, call.sequence).allocation for at in walk[-2:])
+        if last and last is before:
+            return last
+    if place.allocation:
+        return place.allocation
+    below = buffer_before(place.address, process, call.sequence)
+    reached = locate(place.address + length - 1, process, call.sequence)
+    if reached.kind == "live" and reached.allocation:
+        gap = reached.allocation.address - place.address
+        if not below or gap < place.address - below.end:
+            return reached.allocation
+    return below if below and place.address - below.end <= 16 * below.size else None
+
+
+def sides_of(call: Call, process: Process) -> list[Side]:
+    """The destination and, unless the call is a memset, the source."""
+    copy = call.copy
+    sides = []
+    for name, operand in (
+        (("destination", copy.destination), ("source", copy.source)) if copy else ()
+    ):
+        if copy is None or operand is None:
+            continue
+        if operand.kind == "array":
+            arrays = (b for b in reversed(process.allocations) if b.kind == "array")
+            array = next(
+                (
+                    b
+                    for b in arrays
+                    if b.address == operand.address and b.made.sequence < call.sequence
+                ),
+                None,
+            )
+            is_freed = array is not None and array.is_freed_at(call.sequence)
+            place = Place(
+                "freed" if is_freed else "live" if array else "unknown", operand.address, array
+            )
+            sides.append(Side(name, operand, place, operand.address, 0, array))
+            continue
+        start, length = _span(operand, copy)
+        place = locate(operand.address, process, call.sequence)
+        is_plain_host = operand.kind == "host" and place.kind != "live"
+        buffer = None if is_plain_host else _buffer_meant(name, place, length, call, process)
+        sides.append(Side(name, operand, place, start, length, buffer))
+    return sides
+
+
+def slipped_through(call: Call, process: Process) -> bool:
+    """Whether the driver accepted an overrun, as it does inside the sanitizer's padding."""
+    return not call.result and any(
+        side.overruns
+        and side.buffer is not None
+        and side.buffer.kind in ("device", "managed")
+        and 0 <= side.offset < side.buffer.size + 128
+        and side.offset + side.length <= side.buffer.size + 512
+        for side in sides_of(call, process)
+    )

@@ -1,0 +1,1 @@
+"""Recording, then evidence, then rules and triage, then the report."""

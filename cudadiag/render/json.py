@@ -1,0 +1,64 @@
+"""The report as JSON. Fields may be added, but never removed or retyped."""
+
+import json
+from typing import Any
+
+from cudadiag.model.frames import Location
+from cudadiag.model.report import Diagnostic, Report
+
+SCHEMA = 1
+
+
+def _location(location: Location | None) -> dict[str, Any] | None:
+    return {"file": location.file, "line": location.line} if location else None
+
+
+def _diagnostic(found: Diagnostic) -> dict[str, Any]:
+    return {
+        "cause": found.cause,
+        "severity": found.severity,
+        "confidence": found.confidence,
+        "message": found.message,
+        "notes": found.notes,
+        "help": found.help,
+        "error": found.error,
+        "kernel": found.kernel,
+        "location": _location(found.location),
+        "labels": [
+            {
+                "role": label.role,
+                "file": label.location.file,
+                "line": label.location.line,
+                "text": label.text,
+            }
+            for label in found.labels
+        ],
+        "consequences": [
+            {
+                "cause": c.cause,
+                "error": c.error,
+                "message": c.message,
+                "location": _location(c.location),
+                "count": c.count,
+            }
+            for c in found.consequences
+        ],
+        "count": found.count,
+        "fingerprint": found.fingerprint,
+        "api": found.api,
+        "library": found.library,
+        "log": {"file": found.origin.source, "line": found.origin.line} if found.origin else None,
+        "ranks": found.ranks,
+        "tests": found.tests,
+        "suppressed": found.suppressed,
+    }
+
+
+def render(report: Report) -> str:
+    document = {
+        "schema": SCHEMA,
+        "outcome": report.outcome,
+        "gaps": report.gaps,
+        "diagnostics": [_diagnostic(found) for found in report.diagnostics],
+    }
+    return json.dumps(document, indent=2) + "\n"

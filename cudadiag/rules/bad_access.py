@@ -1,0 +1,165 @@
+"""A kernel's bad global memory accesses, traced back to a pointer. The memory rules share this."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from cudadiag.facts.addresses import Place, locate
+from cudadiag.facts.names import element_size
+from cudadiag.facts.pointers import Pointer, Suspect, buffer_of, find_suspect, pointers_of
+from cudadiag.model.events import Fault
+from cudadiag.model.report import BufferUse, Confidence, Label
+from cudadiag.model.trace import Allocation, Call
+from cudadiag.rules.incident import Incident
+from cudadiag.rules.wording import counted
+
+ILLEGAL_ADDRESS = "cudaErrorIllegalAddress"
+_VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+
+
+def verb(fault: Fault) -> str:
+    return _VERBS.get(fault.access, "accesses")
+
+
+def access_label(incident: Incident, text: str) -> Label | None:
+    """`text` continues "256 threads read"."""
+    fault = incident.faults[0]
+    threads = len({(fault.thread, fault.block) for fault in incident.faults})
+    is_cut_short = incident.evidence.unreported or incident.count > len(incident.events)
+    who = f"{'at least ' if is_cut_short else ''}{counted(threads, 'thread')}"
+    action = (
+        verb(fault) if threads == 1 else verb(fault).removesuffix("s").replace("accesse", "access")
+    )
+    return incident.label("access", incident.access, f"{who} {action} {text}")
+
+
+@dataclass(frozen=True)
+class BadAccess:
+    """`addresses` is empty after a core dump, which tells only that an access failed.
+
+    `place` is what the first address is. `traced` says that the pointers are the launch's own,
+    and not just the sanitizer's nearest allocation.
+    """
+
+    incident: Incident
+    fault: Fault
+    addresses: list[int]
+    place: Place | None
+    pointers: list[Pointer]
+    suspect: Suspect | None
+    traced: bool
+
+    def through(self, kind: str) -> Pointer | None:
+        """The pointer of this kind that the accesses went through, if they did."""
+        suspect = self.suspect
+        if suspect is None or suspect.pointer.place.kind != kind:
+            return None
+        lands_there = (
+            self.place is not None and self.place.kind == kind and suspect.distance < 1 << 20
+        )
+        return suspect.pointer if suspect.decided or lands_there else None
+
+    @property
+    def confidence(self) -> Confidence:
+        return "confirmed" if self.traced and self.addresses else "likely"
+
+    @property
+    def buffer(self) -> Allocation | None:
+        """The live buffer that the accesses belong to, if that is decided."""
+        suspect, incident = self.suspect, self.incident
+        if suspect is None or not suspect.decided or suspect.pointer.place.kind == "freed":
+            return None
+        return buffer_of(suspect.pointer, incident.process, incident.moment)
+
+    @property
+    def element(self) -> int:
+        declared = element_size(self.suspect.pointer.element) if self.suspect else 0
+        return declared or self.fault.size or 1
+
+    @property
+    def buffer_name(self) -> str:
+        pointer = self.suspect.pointer if self.suspect else None
+        if pointer is None or not self.traced:
+            return "the nearest allocation"
+        return "its buffer" if pointer.argument is None else f"the buffer in {pointer}"
+
+    def picture(self, buffer: Allocation) -> BufferUse:
+        ranges: list[tuple[int, int]] = []
+        for start in sorted({address - buffer.address for address in self.addresses}):
+            if ranges and start <= ranges[-1][1]:
+                ranges[-1] = ranges[-1][0], start + self.fault.size
+            else:
+                ranges.append((start, start + self.fault.size))
+        return BufferUse(buffer.size, tuple(ranges[:64]))
+
+
+def _nearest_pointers(faults: list[Fault]) -> list[Pointer]:
+    unknown = Call("", "allocate", 0)
+    spans = dict.fromkeys(fault.nearest for fault in faults if fault.nearest)
+    return [
+        Pointer(Place("live", at, Allocation("device", at, size, unknown))) for at, size in spans
+    ]
+
+
+def _surrounding_pointers(incident: Incident, address: int) -> list[Pointer]:
+    """With no pointer among the arguments: the traced buffers on either side of the address."""
+    process = incident.process
+    live = [
+        b
+        for b in (process.allocations if process else ())
+        if b.kind != "array" and b.is_live_at(incident.moment)
+    ]
+    closest = sorted(live, key=lambda b: max(b.address - address, address - b.end))[:2]
+    return [Pointer(Place("live", buffer.address, buffer)) for buffer in closest]
+
+
+def _only_bad_pointer(pointers: list[Pointer]) -> Suspect | None:
+    """With no address to go by, an argument that can never be valid is the suspect."""
+    for kinds in (("symbol", "freed"), ("host",), ("null",)):
+        bad = [
+            p for p in pointers if p.place.kind in kinds and (p.declared or p.place.kind != "null")
+        ]
+        # A struct may carry a host pointer that the kernel never follows.
+        direct = [p for p in bad if p.field is None and p.upload is None]
+        if direct or (
+            bad and "null" not in kinds and not any(p.declared and not p.value for p in pointers)
+        ):
+            return Suspect((direct or bad)[0], 0, True)
+    return None
+
+
+@lru_cache(maxsize=8)
+def bad_access(incident: Incident) -> BadAccess | None:
+    """None unless the incident is an out-of-bounds access to global memory."""
+    fault = incident.fault
+    if fault is None or fault.kind != "access" or fault.space in ("shared", "local"):
+        return None
+    if "misaligned" in fault.problem:
+        return None
+    launch, process = incident.launch, incident.process
+    pointers = pointers_of(launch, process, incident.moment) if launch else []
+    addresses = [each.address for each in incident.faults if each.address is not None]
+    if not addresses:
+        return BadAccess(
+            incident, fault, [], None, pointers, _only_bad_pointer(pointers), bool(process)
+        )
+    place = locate(addresses[0], process, incident.moment)
+    suspect = find_suspect(incident.faults, pointers, launch)
+    traced = bool(process and suspect)
+    if (
+        suspect is None
+        or (suspect.distance > 4096 and not suspect.decided)
+        or suspect.distance > 1 << 20
+    ):
+        # The pointer may have come from device memory, where the arguments do not show it.
+        others = _surrounding_pointers(incident, addresses[0]) or _nearest_pointers(incident.faults)
+        other = find_suspect(incident.faults, others, launch)
+        if other and (suspect is None or (other.distance <= 4096 and not suspect.decided)):
+            is_close = other.distance <= 1 << 20 or bool(other.wrap)
+            suspect = Suspect(
+                other.pointer,
+                other.distance,
+                is_close and (other.decided or not process),
+                other.wrap,
+            )
+            traced = False
+    return BadAccess(incident, fault, addresses, place, pointers, suspect, traced)

@@ -1,0 +1,1 @@
+"""One module a cause. Each has `diagnose(incident)`, which returns None if it does not apply."""

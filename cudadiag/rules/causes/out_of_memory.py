@@ -1,0 +1,86 @@
+from collections import Counter
+
+from cudadiag.model.frames import Location
+from cudadiag.model.report import Diagnostic
+from cudadiag.rules.incident import Incident
+from cudadiag.rules.slips import negative_size
+from cudadiag.rules.wording import counted, size_text
+
+CAUSE = "out-of-memory"
+
+
+def _largest_holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
+    """The lines that hold the most, each with its bytes and its number of buffers."""
+    sizes: Counter[Location | None] = Counter()
+    counts: Counter[Location | None] = Counter()
+    for buffer in incident.process.allocations if incident.process else ():
+        if buffer.kind not in ("pinned", "symbol") and buffer.is_live_at(incident.moment):
+            line = incident.line_of(buffer.made)
+            sizes[line] += buffer.size
+            counts[line] += 1
+    return [(line, size, counts[line]) for line, size in sizes.most_common(3)]
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if incident.error != "cudaErrorMemoryAllocation":
+        return None
+    request = incident.call.request if incident.call else None
+    if request is None or not request.size:
+        return incident.call_diagnostic(
+            CAUSE,
+            "confirmed",
+            f"{incident.call_name} ran out of memory",
+            notes=incident.driver_notes,
+            help=[
+                "ask for less, or free what is no longer needed; `nvidia-smi` shows what other"
+                " processes hold"
+            ],
+        )
+    slip = negative_size(request.size)
+    is_host = incident.call is not None and "Host" in incident.call.api
+    could_fit = not slip and not is_host and request.size <= request.total
+    holders = _largest_holders(incident) if could_fit else []
+    held = sum(size for _, size, _ in holders)
+    asked = "a negative size" if slip else size_text(request.size)
+    room = (
+        ""
+        if is_host or not request.total
+        else f"{size_text(request.available)} of {size_text(request.total)} was free"
+    )
+    if slip:
+        fix = slip.help
+    elif not could_fit:
+        fix = (
+            "no such allocation can succeed here: check how the size is computed, or work in pieces"
+        )
+    elif holders and holders[0][2] > 8:
+        fix = (
+            "if these buffers pile up in a loop, free each one or reuse it; otherwise ask for less"
+        )
+    else:
+        fix = "ask for less, or free what is no longer needed first"
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed",
+        f"{incident.call_name} asks for {asked}"
+        + (f", but only {room}" if room and not slip else ""),
+        labels=[
+            incident.label("call", incident.site, "this allocation fails"),
+            *(
+                incident.label(
+                    "allocation", line, f"holds {size_text(size)} in {counted(count, 'buffer')}"
+                )
+                for line, size, count in holders
+            ),
+        ],
+        notes=[
+            slip.note if slip else "",
+            room if slip else "",
+            (
+                "most of the memory in use is not this process's; `nvidia-smi` shows whose it is"
+                if could_fit and 2 * held < request.total - request.available - (2 << 30)
+                else ""
+            ),
+        ],
+        help=[fix],
+    )

@@ -1,0 +1,155 @@
+"""The usual arithmetic slips. Each is named only when the user's numbers fit it."""
+
+from typing import NamedTuple
+
+from cudadiag.facts.addresses import signed
+from cudadiag.facts.copies import Side
+from cudadiag.facts.pointers import integer_arguments, stride_and_origin
+from cudadiag.model.trace import Allocation
+from cudadiag.rules.bad_access import BadAccess
+from cudadiag.rules.incident import Incident
+
+_TYPE_SIZES = (2, 4, 8, 16)
+
+
+class Slip(NamedTuple):
+    note: str
+    help: str
+
+
+def negative_size(size: int) -> Slip | None:
+    """A size that was a negative 64-bit number, or a negative `int` times a type's size."""
+    if size >> 63:
+        value = signed(size)
+        return Slip(
+            f"{size:,} is {value:,} wrapped to an unsigned size",
+            "find why the size is negative: a subtraction, an unset count, or an `int` product "
+            "above 2^31 (cast its first factor to `size_t`)",
+        )
+    return None
+
+
+def _thread_slip(access: BadAccess, count: int) -> Slip | None:
+    launch, pointer = access.incident.launch, access.suspect and access.suspect.pointer
+    line = stride_and_origin(access.incident.faults, launch) if launch else None
+    if not (launch and line and pointer) or line[1] != pointer.value:
+        return None
+    element, per_block = access.element, launch.block[0] * launch.block[1] * launch.block[2]
+    threads = per_block * launch.grid[0] * launch.grid[1] * launch.grid[2]
+    if element > 1 and line[0] == element * element and threads <= count + per_block:
+        return Slip(
+            f"each thread moves on {line[0]} bytes, which is {element} elements",
+            "do not multiply the index by `sizeof`: pointer arithmetic already counts in elements",
+        )
+    one_each = line[0] == element and len(set(access.addresses)) == threads - count
+    if one_each and threads - count < per_block:
+        return Slip(
+            f"the grid was rounded up to {threads:,} threads for {count:,} elements",
+            f"skip the extra threads: `if (i < n)`, with n = {count:,}",
+        )
+    if line[0] == element and threads > count and not integer_arguments(launch):
+        return Slip(
+            f"the launch has {threads:,} threads for {count:,} elements",
+            f"launch no more threads than elements, or guard with `if (i < n)`, with n = {count:,}",
+        )
+    return None
+
+
+def _count_slip(access: BadAccess, buffer: Allocation, count: int) -> Slip | None:
+    incident, element = access.incident, access.element
+    arguments = integer_arguments(incident.launch) if incident.launch else {}
+    made_with = incident.code_around(incident.line_of(buffer.made))
+    for position, value in arguments.items():
+        if element > 1 and value == buffer.size:
+            note = (
+                f"argument {position + 1} is {value:,}, the buffer's size in bytes, not in elements"
+            )
+            if "sizeof" in made_with:
+                return Slip(note, f"pass the number of elements, {count:,}")
+            return Slip(
+                note,
+                f"allocate {value:,} * sizeof(element) = {value * element:,} bytes; or, if the size"
+                f" is right, pass {count:,} as the count",
+            )
+        if (
+            value > count > 0
+            and value % count == 0
+            and value // count in _TYPE_SIZES
+            and value // count < element
+        ):
+            return Slip(
+                f"the buffer has {buffer.size // value} bytes for each of the {value:,} in argument"
+                f" {position + 1}, but an element takes {element}",
+                f"check the type in the allocation's `sizeof`: {value:,} elements need"
+                f" {value * element:,} bytes",
+            )
+    return None
+
+
+def overrun_slip(access: BadAccess, buffer: Allocation) -> Slip | None:
+    """Why a kernel ran off the end of a buffer."""
+    incident = access.incident
+    start = access.suspect.pointer.value if access.suspect else buffer.address
+    count = (buffer.end - start) // access.element
+    code = incident.code_around(incident.access)
+    if (
+        "tl." in code
+        and "mask" not in incident.code_around(incident.access, after=1).split(")\n")[0]
+    ):
+        return Slip("", "give this access a mask, as in `mask=offsets < n`")
+    only_the_next = set(access.addresses) == {buffer.end} and not incident.evidence.unreported
+    if only_the_next and "<=" in incident.code_around(incident.access, before=2):
+        return Slip(
+            f"only index {count:,}, the first past the end, is touched, and the bound uses `<=`",
+            f"write `<` for `<=`: the last valid index is {count - 1:,}",
+        )
+    if only_the_next and "+ 1]" in code.replace("+1]", "+ 1]"):
+        return Slip(
+            f"only index {count:,}, the first past the end, is touched",
+            "the last element has no next one: guard the `+ 1` with `i + 1 < n`",
+        )
+    return _count_slip(access, buffer, count) or _thread_slip(access, count)
+
+
+def copy_slip(incident: Incident, side: Side, buffer: Allocation) -> Slip | None:
+    """Why a copy does not fit its buffer."""
+    size, offset, length = buffer.size, side.offset, side.length
+    if slip := negative_size(length):
+        return slip
+    if offset == 0 and length % size == 0 and length // size in _TYPE_SIZES:
+        made_with = incident.code_around(incident.line_of(buffer.made))
+        note = f"the length is exactly {length // size} times the buffer's size"
+        if (
+            made_with
+            and "sizeof" not in made_with
+            and "sizeof" in incident.code_around(incident.site)
+        ):
+            return Slip(
+                note,
+                f"if the allocation lacks a `sizeof`, allocate {length:,} bytes; if the length has"
+                f" it twice, copy {size:,}",
+            )
+        return Slip(
+            note,
+            "look for a `sizeof` that is doubled, missing or of the wrong type; the buffer takes"
+            f" {size:,} bytes",
+        )
+    if offset > 0 and length == size:
+        return Slip(
+            "the length is that of the whole buffer, but the copy starts inside it",
+            f"subtract the offset from the length: {max(size - offset, 0):,} bytes remain",
+        )
+    for factor in _TYPE_SIZES:
+        tiles = length and offset % (factor * length) == 0 and offset // factor + length <= size
+        if offset >= size and tiles:
+            return Slip(
+                f"the offset would fit if it were {factor} times smaller ({offset // factor:,})",
+                "a byte offset may have been added to a typed pointer: add elements, or cast to"
+                " `char *`",
+            )
+    over = offset + length - size
+    if offset == 0 and over in (1, *_TYPE_SIZES) and size % over == 0:
+        return Slip(
+            "that is one element too many", f"copy at most {size:,} bytes, or allocate {length:,}"
+        )
+    return None

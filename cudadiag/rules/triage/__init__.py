@@ -1,0 +1,1 @@
+"""Groups events into incidents, links consequences to causes, and ranks the result."""

@@ -1,0 +1,175 @@
+"""Tells an error that was provoked on purpose and handled from one that is a bug."""
+
+import re
+from dataclasses import replace
+
+from cudadiag.facts.frames import base_name, is_python
+from cudadiag.facts.source_text import examines_result, ignores_result
+from cudadiag.model.events import ApiError
+from cudadiag.model.report import Diagnostic, Severity
+from cudadiag.rules.incident import Incident
+from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.linking import was_retried
+
+# Calls whose error is an answer, whoever makes them.
+_QUESTIONS = re.compile(
+    r"cuda(PointerGetAttributes|GraphExecUpdate|GetDriverEntryPoint\w*|HostGetFlags|StreamQuery|EventQuery)$"
+    r"|cu(PointerGetAttributes?|GetProcAddress|CtxGetDevice|GraphExecUpdate|MemGetAddressRange"
+    r"|MemRetainAllocationHandle|MemHostGetFlags|StreamQuery|EventQuery|CtxGetCurrent)$"
+)
+_HARMLESS_ERRORS = (
+    "cudaErrorNotReady", "cudaErrorPeerAccessAlreadyEnabled", "cudaErrorCudartUnloading",
+    "cudaErrorProfilerAlreadyStarted", "cudaErrorProfilerAlreadyStopped",
+)  # fmt: skip
+# A call, its error, and the callers that are known to expect it.
+_KNOWN_PROBES = (
+    ("cudaFuncGetAttributes", "cudaErrorNoKernelImageForDevice", "nccl"),
+    ("cuModuleGetGlobal", "cudaErrorSymbolNotFound", "libuc|gomp"),
+    ("cuMemCreate", "cudaErrorNotPermitted", "realm|legion"),
+)
+_MACHINE_CAUSES = ("no-device", "driver-too-old", "driver-mismatch")
+
+Verdict = tuple[Severity, str]
+
+
+def _is_known_probe(incident: Incident) -> bool:
+    callers = " ".join(
+        f"{base_name(frame.module)} {frame.function}" for frame in incident.stack
+    ).lower()
+    return any(
+        (incident.api, incident.error) == (api, error) and re.search(caller, callers)
+        for api, error, caller in _KNOWN_PROBES
+    )
+
+
+def _went_on(incident: Incident) -> bool:
+    """Whether the process still launched kernels after the failure."""
+    calls = incident.process.calls if incident.process and incident.call else ()
+    return any(
+        call.launch and not call.result and call.sequence > incident.moment for call in calls
+    )
+
+
+def _is_work(incident: Incident) -> bool:
+    return bool(re.search("Launch|Memcpy|Memset|Free|GetKernel", incident.api))
+
+
+def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
+    """Work that was refused did not happen, which is a bug unless the program made up for it."""
+    incident = finding.incident
+    if incident.evidence.program_failed or not cleared:
+        return None
+    code = incident.code_around(incident.site)
+    if "Launch" not in incident.api and "GetKernel" not in incident.api:
+        is_examined = examines_result(code, incident.api) and bool(finding.checks)
+        return (
+            ("note", "the program tested the result and cleared the error") if is_examined else None
+        )
+    # A loop that merely meets an empty batch also launches again, but it does not look.
+    looked = [
+        c
+        for c in finding.checks
+        if not c.site
+        or not c.site.code
+        or examines_result(c.site.code, c.api)
+        or finding.diagnostic.library
+    ]
+    if was_retried(incident) and (looked or not incident.evidence.api_errors_watched):
+        return "note" if looked else "warning", "the same kernel was then launched with success"
+    if looked and _went_on(incident):
+        return "warning", "the program tested the error and went on to another kernel"
+    return None
+
+
+def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
+    incident, library = finding.incident, finding.diagnostic.library
+    code, succeeded = incident.code_around(incident.site), not incident.evidence.program_failed
+    if (
+        incident.error == "cudaErrorMemoryAllocation"
+        and was_retried(incident)
+        and (succeeded or cleared)
+    ):
+        return "note", "a later attempt succeeded"
+    if not succeeded and not (_went_on(incident) and (finding.checks or library)):
+        return None
+    if library:
+        return "note", f"{library} made this call and carried on"
+    if finding.checks or examines_result(code, incident.api):
+        return "note", "the program dealt with the error and carried on"
+    if ignores_result(code, incident.api) or (
+        finding.diagnostic.cause in ("capture-violation", "invalid-symbol") and not code
+    ):
+        return None
+    return "warning", "the program still succeeded, so it may have expected this"
+
+
+def _judge(finding: Finding) -> Verdict | None:
+    incident = finding.incident
+    if incident.error in _HARMLESS_ERRORS or _QUESTIONS.match(incident.api):
+        return "note", "this call's error is only an answer"
+    if _is_known_probe(incident):
+        return "note", "the library that makes this call expects the error"
+    if incident.evidence.run is None or (incident.call and not incident.call.result):
+        return None
+    cleared = bool(finding.checks) or not incident.evidence.api_errors_watched
+    is_framework = finding.diagnostic.library is not None and any(map(is_python, incident.stack))
+    if (
+        is_framework
+        and not incident.evidence.program_failed
+        and (cleared or "Launch" not in incident.api)
+    ):
+        return "note", "the framework or the program caught the error and carried on"
+    return (_judge_work if _is_work(incident) else _judge_other)(finding, cleared=cleared)
+
+
+def _uncleared(finding: Finding) -> Diagnostic:
+    """A handled error that was left set, and that a later check took for its own."""
+    found = finding.diagnostic
+    fix = "if this failure is expected, clear it at once with `cudaGetLastError()`"
+    severity: Severity = "error" if finding.incident.evidence.program_failed else "warning"
+    found = replace(
+        found,
+        severity=severity,
+        help=(fix, *found.help),
+        notes=(*found.notes, "the error stayed set until a later check read it"),
+    )
+    if found.cause != "unclassified":
+        return found
+    return replace(
+        found,
+        cause=STALE,
+        confidence="confirmed",
+        message=f"{found.message}, and nothing cleared the error",
+        help=(fix,),
+    )
+
+
+def weigh(finding: Finding) -> Diagnostic:
+    """The finding's diagnostic, at the severity that the program's behaviour calls for."""
+    incident, found = finding.incident, finding.diagnostic
+    if found.cause in _MACHINE_CAUSES and incident.evidence.run:
+        others_ran = any(
+            process.devices and process is not incident.process
+            for process in incident.evidence.processes
+        )
+        return replace(found, severity="note") if others_ran else replace(found, stopped_check=True)
+    if not isinstance(incident.first, ApiError) or finding.kills_context or found.stopped_check:
+        return found
+    if (
+        any(consequence.cause != STALE for consequence in found.consequences)
+        or found.cause == "fork-after-init"
+    ):
+        return found
+    verdict = _judge(finding)
+    if finding.picked_up:
+        return _uncleared(finding) if verdict or not _is_work(incident) else found
+    if verdict:
+        return replace(found, severity=verdict[0], notes=(*found.notes, verdict[1]))
+    is_unchecked = (
+        incident.evidence.run
+        and incident.evidence.api_errors_watched
+        and not incident.evidence.program_failed
+    )
+    if is_unchecked and not finding.checks and not (incident.call and not incident.call.result):
+        return replace(found, notes=(*found.notes, "the program carried on and exited 0"))
+    return found

@@ -1,0 +1,163 @@
+"""Finds the traced call, and so the process, that an event belongs to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudadiag.facts import errors
+from cudadiag.facts.addresses import locate
+from cudadiag.facts.frames import same_site
+from cudadiag.facts.names import short_name
+from cudadiag.facts.pointers import find_suspect, pointers_of
+from cudadiag.model.events import ApiError, Fault
+from cudadiag.model.trace import Call, Process
+from cudadiag.rules.incident import END_OF_TIME, Incident
+
+_LAUNCHES_TRIED = 48
+_LAST_ERROR_APIS = ("cudaGetLastError", "cudaPeekAtLastError")
+
+
+def is_last_error_check(incident: Incident) -> bool:
+    return incident.api in _LAST_ERROR_APIS
+
+
+def death_of(process: Process) -> int:
+    """When a call first found the process's context dead."""
+    dead = (
+        call
+        for call in process.calls
+        if call.result and errors.is_sticky(errors.name_of(call.result))
+    )
+    return next((call.sequence for call in dead), END_OF_TIME)
+
+
+def _join(incident: Incident, found: list[tuple[Process, Call, int]]) -> Incident:
+    if not found:
+        processes = incident.evidence.processes
+        return replace(incident, process=processes[0]) if len(processes) == 1 else incident
+    process, call, moment = found[0]
+    peers = {other.pid: other for other, _, _ in found if other is not process}
+    return replace(incident, process=process, call=call, moment=moment, peers=tuple(peers.values()))
+
+
+def _same_failure(event: ApiError, call: Call) -> bool:
+    name = errors.name_of(call.result)
+    # The runtime renames the driver's "not found".
+    renamed = call.result == 500 and event.error in (
+        "cudaErrorInvalidSymbol",
+        "cudaErrorInvalidDeviceFunction",
+    )
+    return (
+        bool(call.result)
+        and (name == event.error or renamed)
+        and same_site(event.stack, call.stack)
+    )
+
+
+def join_error(incident: Incident) -> Incident:
+    first, processes = incident.first, incident.evidence.processes
+    if not isinstance(first, ApiError) or (is_last_error_check(incident) and not first.call):
+        return _join(incident, [])
+    if first.call:
+        by_pid = {process.pid: process for process in processes}
+        pairs = [
+            (by_pid[e.pid], e.call)
+            for e in incident.events
+            if isinstance(e, ApiError) and e.call and e.pid in by_pid
+        ]
+    else:
+        pairs = [(p, call) for p in processes for call in p.calls if _same_failure(first, call)]
+    return _join(
+        incident,
+        [(p, call, call.sequence) for p, call in sorted(pairs, key=lambda pair: pair[1].time)],
+    )
+
+
+def _launches(fault: Fault, process: Process) -> Iterator[tuple[Call, int]]:
+    """The launches that may be the fault's, each with the moment at which it ran."""
+    death = death_of(process)
+    calls = [call for call in process.calls if not call.result and call.sequence < death]
+    if fault.access == "copy":
+        yield from (
+            (call, call.sequence)
+            for call in calls
+            if call.copy and same_site(fault.stack, call.stack)
+        )
+        return
+    name = "" if "__assertfail" in fault.kernel else short_name(fault.kernel)
+    named = [c for c in calls if c.launch and name in ("", short_name(c.launch.kernel.signature))]
+    if fault.launch and fault.launch.arguments:
+        named = [
+            c
+            for c in named
+            if c.launch and b"".join(c.launch.arguments) == b"".join(fault.launch.arguments)
+        ] or named
+    here = [
+        call
+        for call in named or calls
+        if call.launch and fault.stack and same_site(fault.stack, call.stack)
+    ]
+    graphs = [
+        c
+        for c in calls
+        if c.kind == "graph-launch" and (not fault.stack or same_site(fault.stack, c.stack))
+    ]
+    if here or not name:
+        named = here
+    if not fault.stack:
+        named = named[-1:]  # a core dump shows what ran last
+    if len(named) > _LAUNCHES_TRIED:
+        named = named[:4] + named[4 - _LAUNCHES_TRIED :]
+    for call in named:
+        replay = graphs[-1].sequence if graphs and not here else 0
+        yield call, max(call.sequence, replay)
+
+
+def _misfit(faults: list[Fault], process: Process, call: Call, moment: int) -> tuple[int, ...]:
+    """How badly a launch explains the faults; the least is the guilty one."""
+    fault = faults[0]
+    survived = death_of(process) == END_OF_TIME and process.exited
+    if fault.address is None or fault.space in ("shared", "local"):
+        return (False, survived, 0, -call.time)
+    is_live = locate(fault.address, process, moment).kind == "live"
+    should_be_live = fault.kind == "uninitialized" or fault.problem in ("misaligned", "freed")
+    pointers = pointers_of(call.launch, process, moment) if call.launch else []
+    suspect = find_suspect(faults[:32], pointers, call.launch)
+    distance = (0 if suspect.on_line else suspect.distance + 1) if suspect else END_OF_TIME
+    return (is_live != should_be_live, survived and fault.kind == "access", distance, call.time)
+
+
+def _owner(fault: Fault, processes: list[Process]) -> int:
+    """Processes have their own addresses, so the closest allocation tells whose a fault is."""
+
+    def distance(process: Process) -> int:
+        at = fault.address or 0
+        return min(
+            (max(b.address - at, at - b.end, 0) for b in process.allocations), default=END_OF_TIME
+        )
+
+    return min(processes, key=distance).pid
+
+
+def join_fault(incident: Incident) -> Incident:
+    faults = incident.faults
+    processes = [p for p in incident.evidence.processes if faults[0].pid in (None, p.pid)]
+    found = [(p, call, moment) for p in processes for call, moment in _launches(faults[0], p)]
+    found.sort(key=lambda entry: _misfit(faults, *entry))
+    launchers = list({process.pid: process for process, _, _ in found}.values())
+    if len(launchers) < 2:
+        return _join(incident, found)
+    # Every rank runs the same launch; only some of them faulted.
+    has_addresses = faults[0].space not in ("shared", "local") and (faults[0].address or 0) >> 32
+    owners = [_owner(fault, launchers) for fault in faults] if has_addresses else []
+    guilty = set(owners) or {p.pid for p in launchers if death_of(p) != END_OF_TIME}
+    found = [entry for entry in found if entry[0].pid in guilty] or found[:1]
+    joined = _join(incident, found)
+    if not owners or joined.process is None:
+        return joined
+    own = [
+        fault for fault, owner in zip(faults, owners, strict=True) if owner == joined.process.pid
+    ] or faults
+    own[-1] = replace(
+        own[-1], count=own[-1].count + incident.count - sum(fault.count for fault in own)
+    )
+    return replace(joined, events=tuple(own))

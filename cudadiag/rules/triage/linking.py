@@ -1,0 +1,216 @@
+"""Puts what follows from a cause under that cause."""
+
+from dataclasses import replace
+
+from cudadiag.facts import errors
+from cudadiag.facts.frames import plain_api, runtime_api, user_frames
+from cudadiag.facts.names import short_name
+from cudadiag.model.events import ApiError, Leak
+from cudadiag.model.report import CONFIDENCES, Consequence
+from cudadiag.rules import registry
+from cudadiag.rules.incident import Incident
+from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.grouping import site_key
+from cudadiag.rules.triage.joining import death_of, is_last_error_check
+
+_LINES_TO_CHECK = 6
+_FROM_A_FAILED_ALLOCATION = ("null-pointer", "unclassified", "invalid-free")
+
+
+def _may_share_process(first: Incident, second: Incident) -> bool:
+    if first.process is None or second.process is None:
+        return True
+    pids = {process.pid for process in (first.process, *first.peers)}
+    return any(process.pid in pids for process in (second.process, *second.peers))
+
+
+def _one_for_each_launch(findings: list[Finding]) -> list[Finding]:
+    """One slip often faults on several lines of a kernel."""
+    launches: dict[object, list[Finding]] = {}
+    for finding in findings:
+        fault = finding.incident.fault
+        is_kernel = fault is not None and fault.access != "copy"
+        key = (
+            (fault.kernel, site_key(fault.stack), fault.kind == "uninitialized")
+            if fault and is_kernel
+            else finding
+        )
+        launches.setdefault(key, []).append(finding)
+    merged = []
+    for group in launches.values():
+        best = min(group, key=lambda finding: CONFIDENCES.index(finding.diagnostic.confidence))
+        for other in (finding.diagnostic for finding in group if finding is not best):
+            found = best.diagnostic
+            shown = {label.location for label in found.labels}
+            labels = [label for label in other.labels if label.location not in shown]
+            is_same = other.cause == found.cause
+            notes = (
+                () if is_same else (f"the same launch also has `{other.cause}`: {other.message}",)
+            )
+            best.diagnostic = replace(
+                found,
+                labels=(*found.labels, *labels)[:8],
+                notes=found.notes + notes,
+                count=found.count + other.count,
+            )
+        merged.append(best)
+    return merged
+
+
+def _checks_another_launch(check: Incident, failure: Incident) -> bool:
+    """Whether a `cudaGetLastError` stands just after a launch that came after the failure."""
+    checked = [(frame.file, frame.line) for frame in user_frames(check.stack) if frame.line][:3]
+    failed = failure.site
+    for call in failure.process.calls if failure.process else ():
+        launch = failure.line_of(call) if call.launch and not call.result else None
+        if launch is None or launch == failed or (failure.call and call.sequence < failure.moment):
+            continue
+        for file, line in checked:
+            stands_after = file == launch.file and 0 <= line - launch.line <= _LINES_TO_CHECK
+            failed_between = (
+                failed is not None and failed.file == file and launch.line < failed.line <= line
+            )
+            if stands_after and not failed_between:
+                return True
+    return False
+
+
+def _link_check(check: Incident, findings: list[Finding], order: list[Incident]) -> bool:
+    earlier = [
+        finding
+        for finding in findings
+        if finding.incident.error == check.error
+        and order.index(finding.incident) < order.index(check)
+    ]
+    # The last error is the latest one, and reading it clears those before it too.
+    for finding in [
+        finding for finding in earlier if not finding.checks and not finding.picked_up
+    ] or earlier[-1:]:
+        if _checks_another_launch(check, finding.incident):
+            finding.picked_up = True
+            message = (
+                f"{check.call_name} picked this error up later; the launch that it checks is"
+                " correct"
+            )
+            finding.add(Consequence(STALE, check.error, message, check.site, check.count))
+        else:
+            finding.checks.append(check)
+    return bool(earlier)
+
+
+def _killer_of(
+    incident: Incident, findings: list[Finding], order: list[Incident]
+) -> Finding | None:
+    """The earlier fault that left no context for this call to work in."""
+    killers = [f for f in findings if f.kills_context and _may_share_process(f.incident, incident)]
+    if errors.is_sticky(incident.error):
+        return next(iter(killers), None)
+    if incident.call and incident.process:
+        return next(iter(killers), None) if incident.moment > death_of(incident.process) else None
+    return next((f for f in killers if order.index(f.incident) < order.index(incident)), None)
+
+
+def _parent_of(finding: Finding, earlier: list[Finding]) -> Finding | None:
+    """The finding that explains this one, if another does."""
+    incident, cause = finding.incident, finding.diagnostic.cause
+    for other in earlier:
+        if other is finding or not _may_share_process(other.incident, incident):
+            continue
+        other_cause, is_before = (
+            other.diagnostic.cause,
+            other.incident.moment <= incident.moment or not other.incident.call,
+        )
+        if (
+            other_cause == "out-of-memory"
+            and cause in _FROM_A_FAILED_ALLOCATION
+            and is_before
+            and not was_retried(other.incident)
+        ):
+            return other
+        breaks_graph = (
+            incident.api.startswith(("cudaGraph", "cuGraph")) or cause == "capture-violation"
+        )
+        if (
+            other_cause == "capture-violation"
+            and breaks_graph
+            and earlier.index(other) < earlier.index(finding)
+        ):
+            return other
+        if other.kills_context and isinstance(incident.first, Leak):
+            return other
+        is_machine = other_cause in (
+            "no-device",
+            "driver-too-old",
+            "driver-mismatch",
+            "fork-after-init",
+        )
+        if is_machine and cause in ("unclassified", "sanitizer-failed"):
+            return other
+    return None
+
+
+def was_retried(incident: Incident) -> bool:
+    """Whether the program went on to do the same thing with success."""
+    call, process = incident.call, incident.process
+    if call is None or process is None:
+        return False
+    later = [
+        other
+        for other in process.all_calls()
+        if other.sequence > call.sequence and not other.result
+    ]
+    if call.kind == "allocate":
+        later = [
+            buffer.made for buffer in process.allocations if buffer.made.sequence > call.sequence
+        ]
+        return any(
+            other.stack == call.stack
+            or (incident.site and incident.line_of(other) == incident.site)
+            for other in later
+        )
+    if call.launch:
+        return any(
+            other.launch and short_name(other.launch.kernel.signature) == incident.kernel
+            for other in later
+        )
+    return any(other.stack == call.stack for other in later)
+
+
+def _add_interrupted_calls(finding: Finding) -> None:
+    """A core dump ends the process inside the call that would have been blamed."""
+    incident = finding.incident
+    if not (incident.fault and incident.fault.pid and incident.process):
+        return
+    for call in incident.process.unfinished:
+        line = incident.line_of(call)
+        if line != incident.site or call.kind != "launch":
+            api = runtime_api(call.stack) or plain_api(call.api)
+            finding.add(
+                Consequence(
+                    STALE,
+                    finding.diagnostic.error,
+                    f"`{api}` would have failed only because of this",
+                    line,
+                )
+            )
+
+
+def link(incidents: list[Incident]) -> list[Finding]:
+    """One finding for each root cause."""
+    calls = [incident for incident in incidents if isinstance(incident.first, ApiError)]
+    findings = _one_for_each_launch(
+        [Finding(i, registry.diagnose(i)) for i in incidents if i not in calls]
+    )
+    for incident in calls:
+        if killer := _killer_of(incident, findings, incidents):
+            killer.add_innocent(incident)
+        elif not (is_last_error_check(incident) and _link_check(incident, findings, incidents)):
+            findings.append(Finding(incident, registry.diagnose(incident)))
+    findings.sort(key=lambda finding: incidents.index(finding.incident))
+    for finding in findings:
+        _add_interrupted_calls(finding)
+    for finding in reversed(findings.copy()):
+        if parent := _parent_of(finding, findings):
+            parent.absorb(finding)
+            findings.remove(finding)
+    return findings

@@ -1,0 +1,143 @@
+"""Merges the diagnostics of many runs, ranks or logs, in memory that does not grow with repeats."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+
+from cudadiag.model.report import CONFIDENCES, SEVERITIES, Consequence, Diagnostic
+from cudadiag.rules.wording import ranks_text
+
+_MAX_CONSEQUENCES = 50
+_MAX_TESTS = 50
+# The build or the machine is at fault, whichever line met it first.
+_NOT_ABOUT_A_LINE = (
+    "arch-mismatch",
+    "ptx-too-new",
+    "no-device",
+    "driver-too-old",
+    "driver-mismatch",
+    "sanitizer-failed",
+)
+
+
+@dataclass
+class _Merged:
+    """`ranks` is a set of bits, so that a thousand ranks cost a few bytes."""
+
+    first: Diagnostic
+    first_rank: int | None
+    count: int = 0
+    ranks: int = 0
+    tests: dict[str, None] = field(default_factory=dict)
+    consequences: dict[Hashable, Consequence] = field(default_factory=dict)
+
+    def add(self, diagnostic: Diagnostic) -> None:
+        is_earlier = (
+            0 < diagnostic.time < self.first.time and diagnostic.severity == self.first.severity
+        )
+        if is_earlier or SEVERITIES.index(diagnostic.severity) < SEVERITIES.index(
+            self.first.severity
+        ):
+            self.first, self.first_rank = diagnostic, _only_rank(diagnostic)
+        self.count += diagnostic.count
+        for rank in diagnostic.ranks:
+            self.ranks |= 1 << rank if 0 <= rank < 1 << 24 else 0
+        self.tests.update(dict.fromkeys(diagnostic.tests[: _MAX_TESTS - len(self.tests)]))
+        for new in diagnostic.consequences:
+            key = new.cause, new.error, new.location or new.message
+            if old := self.consequences.get(key):
+                self.consequences[key] = replace(old, count=old.count + new.count)
+            elif len(self.consequences) < _MAX_CONSEQUENCES:
+                self.consequences[key] = new
+
+    def result(self) -> Diagnostic:
+        ranks = set_bits(self.ranks)
+        leads = len(ranks) > 1 and self.first_rank is not None and self.first.time
+        notes = (
+            (f"rank {self.first_rank} met this first, and the numbers shown are its own",)
+            if leads
+            else ()
+        )
+        return replace(
+            self.first, count=self.count, ranks=ranks, tests=tuple(self.tests),
+            consequences=tuple(self.consequences.values()), notes=self.first.notes + notes,
+        )  # fmt: skip
+
+
+def _only_rank(diagnostic: Diagnostic) -> int | None:
+    return diagnostic.ranks[0] if len(diagnostic.ranks) == 1 else None
+
+
+def set_bits(bits: int) -> tuple[int, ...]:
+    return tuple(position for position, bit in enumerate(reversed(bin(bits))) if bit == "1")
+
+
+def _key(diagnostic: Diagnostic) -> Hashable:
+    if diagnostic.cause in _NOT_ABOUT_A_LINE:
+        return diagnostic.cause, diagnostic.severity, diagnostic.library
+    place = diagnostic.location
+    return diagnostic.fingerprint, (place.file, place.line) if place else diagnostic.error
+
+
+def _is_root(diagnostic: Diagnostic) -> bool:
+    return diagnostic.severity == "error" and not diagnostic.stopped_check
+
+
+def _may_follow_a_peer(diagnostic: Diagnostic) -> bool:
+    """Whether all that it shows is that its rank was told of an error."""
+    return diagnostic.cause in ("unclassified", "stale-async-error") and not diagnostic.kernel
+
+
+class Merger:
+    def __init__(self) -> None:
+        self._merged: dict[Hashable, _Merged] = {}
+        self._failed_ranks = 0
+
+    def add(self, diagnostics: Iterable[Diagnostic], failed_rank: int | None = None) -> None:
+        """`failed_rank` is the rank that these came from, if its program failed or was ended."""
+        for diagnostic in diagnostics:
+            self._merged.setdefault(
+                _key(diagnostic), _Merged(diagnostic, _only_rank(diagnostic))
+            ).add(diagnostic)
+        if failed_rank is not None and 0 <= failed_rank < 1 << 24:
+            self._failed_ranks |= 1 << failed_rank
+
+    def _blame_first_rank(self, found: list[Diagnostic]) -> list[Diagnostic]:
+        """The ranks that failed with no cause of their own go under the earliest cause."""
+        roots = [d for d in found if _is_root(d) and d.ranks and not _may_follow_a_peer(d)]
+        if not roots:
+            return found
+        first = min(roots, key=lambda diagnostic: diagnostic.time or 1 << 64)
+        followers = [
+            d
+            for d in found
+            if _is_root(d)
+            and d.ranks
+            and _may_follow_a_peer(d)
+            and (not d.time or d.time >= first.time)
+        ]
+        added = [
+            Consequence(
+                d.cause, d.error, f"on {ranks_text(d.ranks)}: {d.message}", d.location, d.count
+            )
+            for d in followers
+        ]
+        explained = {rank for d in found if _is_root(d) for rank in d.ranks}
+        if silent := tuple(rank for rank in set_bits(self._failed_ranks) if rank not in explained):
+            message = (
+                f"{ranks_text(silent)} had no CUDA fault, and probably failed because"
+                f" {ranks_text(first.ranks)} did"
+            )
+            added.append(Consequence("stale-async-error", None, message))
+        blamed = replace(first, consequences=(*first.consequences, *added))
+        return [blamed if d is first else d for d in found if not any(d is f for f in followers)]
+
+    def result(self) -> tuple[Diagnostic, ...]:
+        """Most important first; among equals, in the order in which they happened."""
+        found = self._blame_first_rank([merged.result() for merged in self._merged.values()])
+
+        def importance(diagnostic: Diagnostic) -> tuple[int, ...]:
+            is_guess = CONFIDENCES.index(diagnostic.confidence) == 2 and diagnostic.origin is None
+            when = diagnostic.time if diagnostic.ranks and diagnostic.time else 1 << 64
+            return SEVERITIES.index(diagnostic.severity), diagnostic.stopped_check, is_guess, when
+
+        return tuple(sorted(found, key=importance))

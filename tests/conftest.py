@@ -1,0 +1,78 @@
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from cudadiag.collect.driver import probe_driver
+from cudadiag.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, compile_tracer
+from tests.support import STANDIN, cudadiag
+
+
+@pytest.fixture(scope="session")
+def tracer():
+    """The tracer that `run` uses, rebuilt if its sources have changed."""
+    library = SOURCE_FOLDER / LIBRARY_NAME
+    newest = max(path.stat().st_mtime for path in SOURCE_FOLDER.glob("*.[chd]*") if path != library)
+    if not library.exists() or library.stat().st_mtime < newest:
+        compile_tracer(library)
+    return library
+
+
+@dataclass
+class Standin:
+    """A made-up machine: a stand-in driver and sanitizer, and a program that uses the driver."""
+
+    folder: Path
+
+    @property
+    def client(self):
+        return self.folder / "client"
+
+    @property
+    def env(self):
+        path = f"{STANDIN}{os.pathsep}{os.environ['PATH']}"
+        return {"LD_LIBRARY_PATH": str(self.folder), "PATH": path}
+
+    def run(self, *arguments, env=None, **options):
+        """`cudadiag run` on this machine. The result's `report` is the JSON report, or None."""
+        report = self.folder / f"report-{os.urandom(6).hex()}.json"
+        done = cudadiag(
+            "run", f"--report=json={report}", *arguments, env=self.env | (env or {}), **options
+        )
+        done.report = json.loads(report.read_text()) if report.exists() else None
+        return done
+
+
+@pytest.fixture(scope="session")
+def standin(tmp_path_factory, tracer):
+    folder = tmp_path_factory.mktemp("standin")
+    strict = ["cc", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]
+    driver = folder / "libcuda.so.1"
+    shared = ["-shared", "-fPIC", f"-Wl,-Bsymbolic,-soname,{driver.name}"]
+    subprocess.run([*strict, *shared, STANDIN / "driver.c", "-o", driver], check=True)
+    subprocess.run(
+        [*strict, STANDIN / "client.c", driver, "-ldl", "-o", folder / "client"], check=True
+    )
+    return Standin(folder)
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    if not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+    return "nvcc"
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """Skips without a GPU and nvcc, unless CUDADIAG_REQUIRE_GPU=1 makes that a failure."""
+    devices = probe_driver().devices
+    if not devices or not shutil.which("nvcc"):
+        (pytest.fail if os.environ.get("CUDADIAG_REQUIRE_GPU") == "1" else pytest.skip)(
+            "needs a GPU and nvcc"
+        )
+    return devices[0]
