@@ -1,0 +1,172 @@
+"""The failure statuses of NVIDIA's libraries. Their numbers are not CUDA error numbers."""
+
+from functools import cache
+from typing import NamedTuple
+
+
+class LibraryStatus(NamedTuple):
+    """`message` is the library's own string, where that is not the name; else it is empty.
+
+    `causes` are cudadiag's cause names, the likeliest first.
+    """
+
+    library: str
+    name: str
+    number: int
+    message: str
+    meaning: str
+    causes: tuple[str, ...]
+    next_step: str
+
+
+_Advice = tuple[str, tuple[str, ...], str]
+
+_RUN = "`cudadiag run ./your-program` finds the first CUDA error"
+_NCCL_LOG = "run with `NCCL_DEBUG=WARN`, and analyze the output of all ranks together"
+_FIT = "check that the library's version fits the driver and the toolkit; `cudadiag doctor` helps"
+
+_NO_START: _Advice = (
+    "the library could not start, often because of an earlier fault or a full GPU",
+    ("stale-async-error", "out-of-memory", "driver-mismatch"),
+    f"look for an earlier error, and at free memory in `nvidia-smi`; {_RUN}",
+)
+_NO_MEMORY: _Advice = (
+    "the library could not allocate memory; an earlier fault gives the same status",
+    ("out-of-memory", "device-assert", "stale-async-error"),
+    f"look at free memory in `nvidia-smi`; if there is enough, {_RUN}",
+)
+_BAD_VALUE: _Advice = (
+    "the library refused an argument",
+    (),
+    "check the call's sizes, strides, data types and pointers against each other",
+)
+_ARCH: _Advice = (
+    "this GPU lacks a feature that the call needs, or the library has no code for it",
+    ("arch-mismatch",),
+    "install a build of the library that supports this GPU, or use a plainer data type",
+)
+_MAPPING: _Advice = (
+    "the library could not reach GPU memory, usually after an earlier fault",
+    ("stale-async-error", "host-pointer-on-device"),
+    _RUN,
+)
+_KERNEL: _Advice = (
+    "a kernel of the library did not run, usually because of an earlier fault or a bad pointer",
+    ("stale-async-error", "device-assert", "out-of-bounds", "arch-mismatch"),
+    _RUN,
+)
+_INTERNAL: _Advice = (
+    "a CUDA call inside the library failed",
+    ("stale-async-error", "out-of-memory", "driver-mismatch"),
+    _RUN,
+)
+_UNSUPPORTED: _Advice = (
+    "the library does not support this mix of data types, layouts and sizes",
+    (),
+    "try contiguous, aligned or smaller inputs, or another data type",
+)
+_VERSION: _Advice = ("parts of the library are missing or of different versions", (), _FIT)
+_HANDLE: _Advice = (
+    "the plan or handle was never made, or was destroyed",
+    ("invalid-handle",),
+    "check the status of the call that made it",
+)
+
+_STATUSES: dict[tuple[str, str], tuple[tuple[str, int, _Advice], ...]] = {
+    ("cuBLAS", "CUBLAS_STATUS_"): (
+        ("NOT_INITIALIZED", 1, _NO_START), ("ALLOC_FAILED", 3, _NO_MEMORY),
+        ("INVALID_VALUE", 7, _BAD_VALUE), ("ARCH_MISMATCH", 8, _ARCH),
+        ("MAPPING_ERROR", 11, _MAPPING), ("EXECUTION_FAILED", 13, _KERNEL),
+        ("INTERNAL_ERROR", 14, _INTERNAL), ("NOT_SUPPORTED", 15, _UNSUPPORTED),
+    ),
+    # The numbers are those of cuDNN 9.
+    ("cuDNN", "CUDNN_STATUS_"): (
+        ("NOT_INITIALIZED", 1001, _NO_START), ("SUBLIBRARY_VERSION_MISMATCH", 1002, _VERSION),
+        ("VERSION_MISMATCH", 1002, _VERSION), ("SUBLIBRARY_LOADING_FAILED", 1008, _VERSION),
+        ("BAD_PARAM", 2000, _BAD_VALUE), ("INVALID_VALUE", 2001, _BAD_VALUE),
+        ("BAD_PARAM_NULL_POINTER", 2002, _BAD_VALUE),
+        ("BAD_PARAM_STREAM_MISMATCH", 2006, _BAD_VALUE), ("NOT_SUPPORTED", 3000, _UNSUPPORTED),
+        ("NOT_SUPPORTED_ARCH_MISMATCH", 3007, _ARCH), ("ARCH_MISMATCH", 3007, _ARCH),
+        ("RUNTIME_PREREQUISITE_MISSING", 3008, _VERSION), ("INTERNAL_ERROR", 4000, _INTERNAL),
+        ("INTERNAL_ERROR_HOST_ALLOCATION_FAILED", 4003, _NO_MEMORY),
+        ("ALLOC_FAILED", 4003, _NO_MEMORY),
+        ("INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", 4004, _NO_MEMORY),
+        ("MAPPING_ERROR", 4006, _MAPPING), ("EXECUTION_FAILED", 5000, _KERNEL),
+        ("EXECUTION_FAILED_CUDA_DRIVER", 5001, _KERNEL), ("EXECUTION_FAILED_CUBLAS", 5002, _KERNEL),
+        ("EXECUTION_FAILED_CUDART", 5003, _KERNEL),
+    ),
+    ("cuFFT", "CUFFT_"): (
+        ("INVALID_PLAN", 1, _HANDLE), ("ALLOC_FAILED", 2, _NO_MEMORY),
+        ("INVALID_TYPE", 3, _BAD_VALUE), ("INVALID_VALUE", 4, _BAD_VALUE),
+        ("INTERNAL_ERROR", 5, _INTERNAL), ("EXEC_FAILED", 6, _KERNEL),
+        ("SETUP_FAILED", 7, _NO_START), ("INVALID_SIZE", 8, _BAD_VALUE),
+        ("NOT_SUPPORTED", 16, _UNSUPPORTED),
+    ),
+    ("cuRAND", "CURAND_STATUS_"): (
+        ("VERSION_MISMATCH", 100, _VERSION), ("NOT_INITIALIZED", 101, _HANDLE),
+        ("ALLOCATION_FAILED", 102, _NO_MEMORY), ("TYPE_ERROR", 103, _BAD_VALUE),
+        ("OUT_OF_RANGE", 104, _BAD_VALUE), ("LENGTH_NOT_MULTIPLE", 105, _BAD_VALUE),
+        ("LAUNCH_FAILURE", 201, _KERNEL), ("PREEXISTING_FAILURE", 202, _KERNEL),
+        ("INITIALIZATION_FAILED", 203, _NO_START), ("ARCH_MISMATCH", 204, _ARCH),
+        ("INTERNAL_ERROR", 999, _INTERNAL),
+    ),
+    ("cuSPARSE", "CUSPARSE_STATUS_"): (
+        ("NOT_INITIALIZED", 1, _NO_START), ("ALLOC_FAILED", 2, _NO_MEMORY),
+        ("INVALID_VALUE", 3, _BAD_VALUE), ("ARCH_MISMATCH", 4, _ARCH),
+        ("MAPPING_ERROR", 5, _MAPPING), ("EXECUTION_FAILED", 6, _KERNEL),
+        ("INTERNAL_ERROR", 7, _INTERNAL), ("MATRIX_TYPE_NOT_SUPPORTED", 8, _UNSUPPORTED),
+        ("NOT_SUPPORTED", 10, _UNSUPPORTED), ("INSUFFICIENT_RESOURCES", 11, _NO_MEMORY),
+    ),
+    ("cuSOLVER", "CUSOLVER_STATUS_"): (
+        ("NOT_INITIALIZED", 1, _NO_START), ("ALLOC_FAILED", 2, _NO_MEMORY),
+        ("INVALID_VALUE", 3, _BAD_VALUE), ("ARCH_MISMATCH", 4, _ARCH),
+        ("MAPPING_ERROR", 5, _MAPPING), ("EXECUTION_FAILED", 6, _KERNEL),
+        ("INTERNAL_ERROR", 7, _INTERNAL), ("MATRIX_TYPE_NOT_SUPPORTED", 8, _UNSUPPORTED),
+        ("NOT_SUPPORTED", 9, _UNSUPPORTED),
+    ),
+}  # fmt: skip
+
+_NCCL: tuple[tuple[str, int, str, _Advice], ...] = (
+    ("ncclUnhandledCudaError", 1, "unhandled cuda error", (
+        "a CUDA call inside NCCL failed",
+        ("stale-async-error", "out-of-memory", "driver-too-old", "invalid-device"), _NCCL_LOG)),
+    ("ncclSystemError", 2, "unhandled system error", (
+        "a socket, shared memory or network call inside NCCL failed", (),
+        f"check the size of /dev/shm and `NCCL_SOCKET_IFNAME`; {_NCCL_LOG}")),
+    ("ncclInternalError", 3, "internal error", (
+        "a check inside NCCL failed, often over the network or the topology", (), _NCCL_LOG)),
+    ("ncclInvalidArgument", 4, "invalid argument", (
+        "NCCL refused an argument", (), _NCCL_LOG)),
+    ("ncclInvalidUsage", 5, "invalid usage", (
+        "NCCL was used wrongly, most often by two ranks on one GPU", ("invalid-device",),
+        f"give each rank its own GPU before its first collective; {_NCCL_LOG}")),
+    ("ncclRemoteError", 6, "remote process exited or there was a network error", (
+        "another rank ended, or the network failed", (),
+        "analyze the output of all ranks together: the cause is in the one that failed first")),
+)  # fmt: skip
+
+
+@cache
+def all_statuses() -> tuple[LibraryStatus, ...]:
+    named = [
+        LibraryStatus(library, prefix + name, number, "", *advice)
+        for (library, prefix), rows in _STATUSES.items()
+        for name, number, advice in rows
+    ]
+    nccl = [LibraryStatus("NCCL", name, n, message, *advice) for name, n, message, advice in _NCCL]
+    return (*named, *nccl)
+
+
+@cache
+def _index() -> dict[str, LibraryStatus]:
+    return {status.name.lower(): status for status in all_statuses()}
+
+
+def by_name(text: str) -> LibraryStatus | None:
+    """The status with this name, in any letter case."""
+    return _index().get(text.strip().lower())
+
+
+def by_number(library: str, number: int) -> LibraryStatus | None:
+    statuses = (s for s in all_statuses() if s.library.lower() == library.lower())
+    return next((status for status in statuses if status.number == number), None)

@@ -1,0 +1,87 @@
+"""The Xid numbers that the kernel driver logs, and whose fault each one usually is."""
+
+from typing import Literal, NamedTuple
+
+Blame = Literal["program", "hardware", "driver", "unknown"]
+
+
+class Xid(NamedTuple):
+    """`causes` are cudadiag's cause names, the likeliest first."""
+
+    number: int
+    title: str
+    blame: Blame
+    causes: tuple[str, ...]
+    next_step: str
+
+
+_BAD_ADDRESS = ("out-of-bounds", "use-after-free", "null-pointer", "host-pointer-on-device")
+_BAD_KERNEL = ("shared-out-of-bounds", "out-of-bounds", "misaligned-access", "stack-overflow")
+_HARDWARE = ("hardware-fault",)
+
+_RUN = "run the program as `cudadiag run ./your-program`; suspect the GPU only if others fail too"
+_EARLIER = "look for an earlier Xid, or for the error that the program itself printed"
+_RESET = "drain the GPU and reset it, or reboot; have the card replaced if this returns"
+_MEMORY = "see `nvidia-smi -q -d ECC,ROW_REMAPPER`, and reset the GPU to set the bad memory aside"
+_BUS = "check the card's power, cooling, seating and riser, then turn the machine off and on"
+_LINK = "see `nvidia-smi nvlink -e`, and reset the GPUs; have the link serviced if this returns"
+_DRIVER = "reboot and update the driver; if this returns, send in `nvidia-bug-report.sh`'s output"
+_COMPARE = "run the same job on another GPU: if it fails there too, use `cudadiag run` on it"
+
+_TABLE: tuple[tuple[int, str, Blame, tuple[str, ...], str], ...] = (
+    (8, "the GPU stopped making progress", "unknown", ("launch-timeout", *_HARDWARE), _COMPARE),
+    (11, "the GPU was sent a damaged command stream", "driver", (), _DRIVER),
+    (12, "the driver failed while it handled a GPU exception", "driver", (), _DRIVER),
+    (13, "a kernel raised an exception", "program", _BAD_KERNEL, _RUN),
+    (25, "the GPU was sent an illegal command", "unknown", (), _COMPARE),
+    (31, "a kernel or a copy used an address that is not mapped", "program", _BAD_ADDRESS, _RUN),
+    (32, "commands were damaged on their way over PCIe", "hardware", _HARDWARE, _BUS),
+    (38, "the driver's firmware failed", "driver", (), _DRIVER),
+    (43, "the driver stopped a program's work after a fault in it", "program",
+     ("device-assert", *_BAD_ADDRESS), _RUN),
+    (44, "the GPU faulted as it switched contexts", "driver", (), _DRIVER),
+    (45, "the driver cleaned up after a killed program or an earlier error", "unknown", (),
+     _EARLIER),
+    (46, "the GPU stopped answering in time", "hardware", _HARDWARE, _RESET),
+    (48, "the GPU's memory has an error that ECC could not correct", "hardware", _HARDWARE,
+     _MEMORY),
+    (54, "the card's extra power cable is not connected", "hardware", _HARDWARE, _BUS),
+    (56, "the display engine failed", "driver", (), _DRIVER),
+    (57, "the GPU's memory interface could not be set up", "hardware", _HARDWARE, _RESET),
+    (58, "the GPU's memory interface is unstable", "hardware", _HARDWARE, _RESET),
+    (61, "a controller inside the GPU hit a breakpoint", "driver", (), _DRIVER),
+    (62, "a controller inside the GPU halted", "hardware", _HARDWARE, _RESET),
+    (63, "a bad part of the GPU's memory was marked to be set aside", "hardware", _HARDWARE,
+     _MEMORY),
+    (64, "a bad part of the GPU's memory could not be set aside", "hardware", _HARDWARE, _RESET),
+    (68, "the video decoder failed", "unknown", (), _COMPARE),
+    (69, "the GPU was given a command that its engine rejects", "unknown", (), _COMPARE),
+    (74, "an NVLink connection failed", "hardware", _HARDWARE, _LINK),
+    (79, "the GPU has dropped off the PCIe bus", "hardware", _HARDWARE, _BUS),
+    (92, "ECC corrects errors in the GPU's memory unusually often", "hardware", _HARDWARE, _MEMORY),
+    (93, "the GPU's settings memory was written too often", "driver", (), _DRIVER),
+    (94, "an ECC error ended the one program that used that memory", "hardware", _HARDWARE,
+     _MEMORY),
+    (95, "an ECC error spread to every program on the GPU", "hardware", _HARDWARE, _RESET),
+    (109, "the GPU could not switch contexts in time", "unknown", ("launch-timeout", *_HARDWARE),
+     _COMPARE),
+    (110, "the GPU reported a security fault", "hardware", _HARDWARE, _RESET),
+    (119, "the GPU's firmware did not answer the driver in time", "driver", _HARDWARE, _DRIVER),
+    (120, "the GPU's firmware failed", "driver", _HARDWARE, _DRIVER),
+    (121, "the link between the CPU and the GPU corrected an error", "hardware", _HARDWARE, _RESET),
+    (137, "a kernel's access to another GPU over NVLink was refused", "program", _BAD_ADDRESS,
+     _RUN),
+    (140, "an ECC error left the driver unable to recover the GPU", "hardware", _HARDWARE, _RESET),
+    (143, "the GPU failed to start", "hardware", _HARDWARE, _RESET),
+    *((n, "an NVLink connection failed", "hardware", _HARDWARE, _LINK) for n in range(144, 151)),
+    (154, "the driver names the recovery that an earlier Xid needs", "unknown", (), _EARLIER),
+)  # fmt: skip
+_XIDS = {row[0]: Xid(*row) for row in _TABLE}
+
+
+def all_xids() -> tuple[Xid, ...]:
+    return tuple(_XIDS.values())
+
+
+def by_number(number: int) -> Xid | None:
+    return _XIDS.get(number)
