@@ -87,11 +87,15 @@ class Explanation:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
-    """`complete` says that the run was checked to its end. `root` is the folder that it ran in."""
+    """`complete` says that the run was checked to its end. `root` is the folder that it ran in.
+
+    `cut_short_by_fault` says that a diagnosed fault ended the program's GPU work.
+    """
 
     diagnostics: tuple[Diagnostic, ...] = ()
     gaps: tuple[str, ...] = ()
     complete: bool = False
+    cut_short_by_fault: bool = False
     program_failed: bool = False
     command: tuple[str, ...] = ()
     root: str = ""

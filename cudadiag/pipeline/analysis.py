@@ -11,7 +11,7 @@ from cudadiag.model.evidence import Evidence
 from cudadiag.model.report import Diagnostic, Report
 from cudadiag.rules.catalogue import explanation
 from cudadiag.rules.triage.merging import Merger
-from cudadiag.rules.triage.verdict import diagnose
+from cudadiag.rules.triage.verdict import CUT_SHORT, diagnose
 
 _MAX_GAPS = 40
 _CONTEXT_LINES = 3
@@ -28,6 +28,7 @@ class ReportBuilder:
     _sources: dict[str, dict[int, str]] = field(default_factory=dict)
     _pieces: int = 0
     _complete: bool = True
+    _cut_short: bool = False
     _program_failed: bool = False
 
     def add(self, evidence: Evidence) -> None:
@@ -38,6 +39,7 @@ class ReportBuilder:
         )
         self._pieces += 1
         self._complete &= not any(gap.blocking for gap in gaps)
+        self._cut_short |= CUT_SHORT in gaps
         self._program_failed |= evidence.program_failed
         self._gaps.update((gap.text, None) for gap in gaps if len(self._gaps) < _MAX_GAPS)
         for file, line in _places(diagnostics):
@@ -71,6 +73,7 @@ class ReportBuilder:
             diagnostics=diagnostics,
             gaps=tuple(self._gaps),
             complete=self._complete and self._pieces > 0,
+            cut_short_by_fault=self._cut_short,
             program_failed=self._program_failed,
             command=self.command,
             root=self.root or str(Path.cwd()),

@@ -13,6 +13,7 @@ from cudadiag.rules.triage.grouping import group, group_printed
 from cudadiag.rules.triage.intent import weigh
 from cudadiag.rules.triage.linking import link
 
+CUT_SHORT = Gap("The fault ended the program's GPU work, so what comes after it was not checked.")
 _ADD_LINES = "build with `-g -lineinfo`, and do not strip the binary, to see the source lines"
 
 
@@ -99,12 +100,7 @@ def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], list[Gap]]:
         )
         gaps.append(Gap(f"{text} Run again with `--sanitizer-arg=--print-limit=0`.", blocking=True))
     if any(finding.kills_context for finding in findings) and evidence.run:
-        gaps.append(
-            Gap(
-                "The fault ended the program's GPU work, so what comes after it was not checked.",
-                blocking=True,
-            )
-        )
+        gaps.append(CUT_SHORT)
     if any(
         finding.incident.is_notice("sanitizer-warning")
         and "undetected" in finding.incident.first.text
