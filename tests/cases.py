@@ -1,0 +1,98 @@
+"""The programs with known answers: how each is built, where its recording is, and what is right."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudadiag.rules.catalogue import cause_names, example
+from tests.support import RECORDINGS, ROOT, TESTS, errors_in
+
+PROGRAMS = TESTS / "programs"
+
+
+@dataclass(frozen=True)
+class Case:
+    """`answer` has the fields of an entry in a `cases.json`."""
+
+    group: str
+    name: str
+    answer: dict
+    file_name: str
+    source: str
+
+    def __str__(self):
+        return f"{self.group}/{self.name}"
+
+    @property
+    def recording(self):
+        if self.group == "examples":
+            return ROOT / "cudadiag" / "examples" / self.name
+        return RECORDINGS / self.group / self.name
+
+    @property
+    def options(self):
+        return shlex.split(self.answer.get("options", ""))
+
+    def build(self, folder):
+        """Builds the program in `folder`, and returns the command that runs it there."""
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / self.file_name).write_text(self.source)
+        arguments = shlex.split(self.answer.get("args", ""))
+        if self.file_name.endswith(".py"):
+            return ["python3", self.file_name, *arguments]
+        shutil.copy(PROGRAMS / "basic" / "check.h", folder)
+        stem, debug = Path(self.file_name).stem, "-g -lineinfo" * self.answer.get("debug", True)
+        flags = self.answer.get("flags", "-arch=sm_90")
+        for step in (
+            self.answer.get("before"),
+            f"nvcc -std=c++17 {debug} {self.file_name} -o {stem} {flags}",
+        ):
+            if step:
+                subprocess.run(shlex.split(step), cwd=folder, check=True, capture_output=True)
+        return [f"./{stem}", *arguments]
+
+    def _line(self, place):
+        is_here = place and Path(place["file"]).name == self.file_name
+        return self.source.splitlines()[place["line"] - 1] if is_here else ""
+
+    def check(self, report):
+        answer, found = self.answer, errors_in(report)
+        if answer["cause"] is None:
+            assert (report["outcome"], found) == ("clean", [])
+            return
+        causes = [answer["cause"], *answer.get("also", [])]
+        assert [each["cause"] for each in found] in [[cause] for cause in causes]
+        (found,) = found
+        assert report["outcome"] == "findings"
+        assert any(
+            snippet in self._line(found["location"]) for snippet in answer.get("blame", [""])
+        )
+        for role, snippet in answer.get("labels", {}).items():
+            assert any(
+                snippet in self._line(label) for label in found["labels"] if label["role"] == role
+            ), role
+        words = " ".join([found["message"], *found["notes"], *found["help"]])
+        assert [word for word in answer.get("mentions", []) if word not in words] == []
+        assert len(found["consequences"]) >= answer.get("consequences", 0)
+        assert found["help"]
+
+
+def _listed(group):
+    for answer in json.loads((PROGRAMS / group / "cases.json").read_text()):
+        path = next((PROGRAMS / group).glob(f"{answer['name']}.*"))
+        yield Case(group, answer["name"], answer, path.name, path.read_text())
+
+
+def _examples():
+    for cause in cause_names():
+        for group, fixed in (("examples", False), ("twins", True)):
+            if program := example(cause, fixed=fixed):
+                flags, options = shlex.join(program.flags), shlex.join(program.options)
+                answer = {"cause": None if fixed else cause, "flags": flags, "options": options}
+                yield Case(group, cause, answer, f"{cause.replace('-', '_')}.cu", program.source)
+
+
+CASES = [*_listed("basic"), *_listed("varied"), *_examples()]

@@ -1,0 +1,12 @@
+import numpy
+from numba import cuda
+
+
+@cuda.jit
+def bump(values):
+    values[cuda.grid(1)] += 1
+
+
+values = cuda.to_device(numpy.zeros(100, dtype=numpy.float32))
+bump[4, 32](values)
+print(values.copy_to_host().sum())
