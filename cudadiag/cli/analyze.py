@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cudadiag.cli.reporting import reports
+from cudadiag.cli.reporting import gated_reports
 
 if TYPE_CHECKING:
     from cudadiag.model.report import Report
+    from cudadiag.pipeline.gate import Gate
 
 
 @click.command()
@@ -19,12 +20,12 @@ if TYPE_CHECKING:
     help="Show a log's source lines from below this folder.  [default: .]",
 )
 @click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
-@reports()
-def analyze(paths: tuple[str, ...], source_root: Path | None) -> Report:
+@gated_reports(inputs="paths")
+def analyze(paths: tuple[str, ...], source_root: Path | None, gate: Gate) -> Report:
     """Diagnose logs, saved runs or GPU core dumps. Needs no GPU.
 
     Each PATH is a file or a folder, or - for stdin.
     """
     from cudadiag.pipeline.analysis import analyze_paths
 
-    return analyze_paths(paths, source_root)
+    return gate.judge(analyze_paths(paths, source_root))

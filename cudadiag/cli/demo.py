@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name", default="symbol-as-pointer")
-@reports()
+@reports
 def demo(name: str) -> Report:
     """Diagnose a bundled example of the cause NAME.
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cudadiag.cli.reporting import reports
+from cudadiag.cli.reporting import gated_reports
 
 if TYPE_CHECKING:
     from cudadiag.model.report import Report
+    from cudadiag.pipeline.gate import Gate
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
     help="The sanitizer tool; `all` runs the program once for each.  [default: memcheck]",
 )
 @click.option(
-    "--fast",
-    is_flag=True,
+    "--fast/--no-fast",
+    default=None,
     help="Run at native speed, with no sanitizer; only faults that the GPU traps are seen.",
 )
-@click.option("--leaks", is_flag=True, help="Also report memory that is never freed.")
-@click.option("--keep-pools", is_flag=True, help="Leave Python frameworks' memory pools on.")
+@click.option("--leaks/--no-leaks", default=None, help="Also report memory that is never freed.")
+@click.option(
+    "--keep-pools/--no-keep-pools", default=None, help="Leave Python frameworks' memory pools on."
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
@@ -45,19 +48,19 @@ if TYPE_CHECKING:
     "--sanitizer-arg",
     "sanitizer_args",
     multiple=True,
+    callback=lambda _context, _option, values: values or None,
     metavar="ARG",
     help="Pass ARG to the sanitizer. Repeatable.",
 )
 @click.argument(
-    "command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="PROGRAM [ARGS]..."
+    "command", nargs=-1, required=True, type=click.Path(readable=False), metavar="PROGRAM [ARGS]..."
 )
-@reports(to_stderr=True)
-def run(command: tuple[str, ...], save: Path | None, **options: Any) -> Report:
+@gated_reports(inputs="command", runs_program=True)
+def run(command: tuple[str, ...], save: Path | None, gate: Gate, **options: Any) -> Report:
     """Run a program and diagnose it.
 
     The program keeps its stdin, stdout and stderr; the report follows on stderr.
     """
-    from cudadiag.collect.options import RunOptions
     from cudadiag.pipeline.running import run_program
 
-    return run_program(command, RunOptions(**options), save)
+    return gate.judge(run_program(command, gate.run_options(options), save))

@@ -89,7 +89,8 @@ class Explanation:
 class Report:
     """`complete` says that the run was checked to its end. `root` is the folder that it ran in.
 
-    `cut_short_by_fault` says that a diagnosed fault ended the program's GPU work.
+    `cut_short_by_fault` says that a diagnosed fault ended the program's GPU work. `warnings` are
+    about the settings, not the program. `repository_paths` is keyed by a location's file.
     """
 
     diagnostics: tuple[Diagnostic, ...] = ()
@@ -102,6 +103,15 @@ class Report:
     fail_on: FailOn = "error"
     sources: Sources = field(default_factory=dict)
     explanations: Mapping[str, Explanation] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    repository_paths: Mapping[str, str] = field(default_factory=dict)
+
+    def repository_path(self, file: str) -> str:
+        """A file's path from the top of the repository, or else from `root`, or else as it is."""
+        below_root = (
+            file.removeprefix(f"{self.root.rstrip('/')}/") if self.root.strip("/") else file
+        )
+        return self.repository_paths.get(file, below_root.removeprefix("./"))
 
     def fails(self, diagnostic: Diagnostic) -> bool:
         """Whether a diagnostic makes the outcome `findings`."""
@@ -110,12 +120,30 @@ class Report:
         return diagnostic.severity in failing and not excused
 
     @property
+    def checked(self) -> bool:
+        """Whether the run was checked to its end, or to a fault that is reported as an error."""
+        has_error = any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
+        was_stopped = any(diagnostic.stopped_check for diagnostic in self.diagnostics)
+        return self.complete and not was_stopped and (has_error or not self.cut_short_by_fault)
+
+    @property
+    def failure_is_explained(self) -> bool:
+        """Whether the program met a diagnosed CUDA error. A race or a leak gives it none."""
+        return any(
+            found.severity == "error"
+            and (self.cut_short_by_fault or found.error or found.consequences)
+            for found in self.diagnostics
+        )
+
+    @property
     def outcome(self) -> Outcome:
         if any(self.fails(diagnostic) for diagnostic in self.diagnostics):
             return "findings"
-        if not self.complete or any(diagnostic.stopped_check for diagnostic in self.diagnostics):
+        if not self.checked:
             return "inconclusive"
-        return "program-failed" if self.program_failed else "clean"
+        return (
+            "program-failed" if self.program_failed and not self.failure_is_explained else "clean"
+        )
 
     @property
     def exit_code(self) -> int:

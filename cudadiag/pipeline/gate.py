@@ -1,0 +1,90 @@
+"""Applies a project's settings, suppressions and baseline to a report."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from cudadiag.collect import policy_files
+from cudadiag.collect.options import RunOptions
+from cudadiag.collect.report_files import check_writable
+from cudadiag.collect.repository import repository_paths
+from cudadiag.model.errors import InputError
+from cudadiag.model.policy import KnownFinding, Settings
+from cudadiag.model.report import FailOn, Report
+from cudadiag.rules.policy import excuse_known, next_baseline, suppress
+
+_NEED_A_SANITIZER = ("tool", "leaks", "sanitizer_args")
+
+
+def _files(report: Report) -> Iterator[str]:
+    for found in report.diagnostics:
+        places = [found.location, *(p.location for p in found.labels)]
+        places += [consequence.location for consequence in found.consequences]
+        yield from (place.file for place in places if place)
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """`is_shared` says that other ranks use the same baseline at the same time."""
+
+    settings: Settings
+    known: tuple[KnownFinding, ...] = ()
+    updates_baseline: bool = False
+    is_shared: bool = False
+
+    def run_options(self, given: Mapping[str, Any]) -> RunOptions:
+        """What is given wins over the settings, also over those that it could not go with."""
+        chosen = {name: value for name, value in given.items() if value is not None}
+        overruled = _NEED_A_SANITIZER if chosen.get("fast") else ()
+        defaults = {k: value for k, value in self.settings.run.items() if k not in overruled}
+        if any(map(chosen.get, _NEED_A_SANITIZER)):
+            defaults.pop("fast", None)
+        return RunOptions(**defaults | chosen)
+
+    def judge(self, report: Report) -> Report:
+        paths = repository_paths(_files(report), report.root, Path.cwd())
+        report = replace(report, fail_on=self.settings.fail_on, repository_paths=paths)
+        report = suppress(report, self.settings.suppressions)
+        if not (self.updates_baseline and self.settings.baseline):
+            return excuse_known(report, self.known)
+        try:
+            return excuse_known(report, self._updated(self.settings.baseline, report))
+        except InputError as error:
+            # The run may have taken hours, so its report is kept. It must not pass, though.
+            gaps = (*report.gaps, f"The baseline was not updated: {error}.")
+            return excuse_known(replace(report, gaps=gaps, complete=False), self.known)
+
+    def _updated(self, path: Path, report: Report) -> tuple[KnownFinding, ...]:
+        return policy_files.update_baseline(
+            path, lambda old: next_baseline(report, old, is_shared=self.is_shared)
+        )
+
+
+def _settings(config: Path | None, *, search: bool) -> Settings:
+    if config:
+        return policy_files.load_settings(config)
+    return policy_files.find_settings(Path.cwd()) if search else Settings()
+
+
+def open_gate(
+    *,
+    config: Path | None = None,
+    search: bool = False,
+    fail_on: FailOn | None = None,
+    baseline: Path | None = None,
+    update_baseline: bool = False,
+    is_shared: bool = False,
+) -> Gate:
+    """Reads and checks everything now, so that a mistake is found before the program starts."""
+    if fail_on not in (None, *get_args(FailOn)):
+        raise InputError(f"cannot fail on {fail_on}; choose error, warning or never")
+    settings = _settings(config, search=search)
+    baseline = baseline or settings.baseline
+    if update_baseline and not baseline:
+        raise InputError("--update-baseline needs a file; add --baseline FILE")
+    known = policy_files.load_baseline(baseline, may_be_absent=update_baseline) if baseline else ()
+    if update_baseline and baseline:
+        check_writable(baseline)
+    settings = replace(settings, fail_on=fail_on or settings.fail_on, baseline=baseline)
+    return Gate(settings, known, update_baseline, is_shared)
