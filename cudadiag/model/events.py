@@ -14,13 +14,19 @@ FaultKind = Literal[
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
-    """`text` is the headline as it was seen; `count` includes repeats that were not kept."""
+    """`text` is the headline as it was seen; `count` includes repeats that were not kept.
+
+    `printed` says that a program wrote it, not a checking tool; `tolerated`, that the program
+    said it would carry on.
+    """
 
     text: str
     stack: Stack = ()
     origin: LogLine | None = None
     rank: int | None = None
     count: int = 1
+    printed: bool = False
+    tolerated: bool = False
 
     def frames(self) -> Stack:
         """Every place that the event names."""
@@ -57,12 +63,16 @@ class Fault(Event):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ApiError(Event):
-    """A failed call. `error` is today's runtime name; `messages` explain it, if any do."""
+    """A failed call. `error` is today's runtime name; `messages` explain it, if any do.
+
+    `other_reading` is what a bare number means instead in another CUDA version.
+    """
 
     error: str | None
     api: str = ""
     messages: tuple[str, ...] = ()
     call: Call | None = None
+    other_reading: str = ""
     pid: int | None = None
 
 
@@ -99,8 +109,9 @@ class Leak(Event):
 
 
 Topic = Literal[
-    "sanitizer-error", "sanitizer-warning", "unknown-record", "no-driver", "no-sanitizer", "fork"
-]
+    "sanitizer-error", "sanitizer-warning", "unknown-record", "no-driver", "no-sanitizer", "fork",
+    "xid", "gpu-lost", "library-status", "ptx-version", "old-compiler",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,148 +1,185 @@
-"""compute-sanitizer's text output."""
+"""The text output of compute-sanitizer and cuda-memcheck."""
 
-import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 
 from cudadiag.model.events import Event, Race
 from cudadiag.model.frames import Frame, LogLine, Stack
-from cudadiag.model.gpu import Dim3
-from cudadiag.parse.sanitizer_headlines import event_for, number
+from cudadiag.parse.patterns import DECIMAL, HEX, MAX_LINE, loosely, number
+from cudadiag.parse.sanitizer_frames import device_frame, host_frame
+from cudadiag.parse.sanitizer_headlines import event_for
 
-_PREFIX = "========="
-_HOST_FRAME = re.compile(
-    r"Host Frame: ?(?P<function>.*?)(?: in (?P<file>.+?):(?P<line>\d+))?"
-    r"(?: ?\[0x(?P<offset>[0-9a-f]+)\])?(?: in (?P<module>[^:]+))?$"
+MARKER = "========="
+CUT_HEADLINE = "a report whose first line is missing"
+_MAX_BODY_LINES = 2000
+
+_TRIPLE = r"\( (\d{1,10}), (\d{1,10}), (\d{1,10}) \)"
+_THREAD = loosely(rf"by thread {_TRIPLE} in block {_TRIPLE}")
+_ADDRESS = loosely(rf"(?:(?:Invalid )?Access (?:to|at)|Address) {HEX}(?: is (.*))?")
+_PROBLEMS = ((loosely("out of bounds"), "out of bounds"), (loosely("misaligned"), "misaligned"))
+_NEAREST = loosely(rf"nearest allocation at {HEX} of size ({DECIMAL}) b")
+_DEVICE_FRAME = loosely(r"at(?=\s|0x)|Device Frame:")
+_HOST_FRAME = loosely("Host Frame:")
+_SAVED = loosely("Saved host")
+_RACE = loosely(r"Race reported|hazard detected")
+_RACE_ACCESS = loosely(
+    r"(Read|Write) (?:access|Thread \([\d,\s]{5,40}\)(?: \(block rank \d+\))?) at"
 )
-_DEVICE_FRAME = re.compile(
-    r"(?P<function>.*?)(?:\+0x(?P<offset>[0-9a-f]+))?(?: in (?P<file>.+?):(?P<line>\d+))?$"
+_HAZARDS = loosely(rf"\[({DECIMAL}) hazards?\]")
+_SUMMARY = loosely(rf"(?:ERROR|RACECHECK) SUMMARY: ({DECIMAL}) (?:error|hazard)s?( were not)?")
+_BANNER = loosely(r"COMPUTE-SANITIZER(?!\s(will|timed))|CUDA-MEMCHECK")
+_NO_CUDA_CALL = loosely("before first instrumented API call|No attachable process found")
+_CRASHED = loosely("process didn.t terminate successfully")
+_FAILED = loosely("Target application returned an error")
+_ASIDE = loosely(
+    "LEAK SUMMARY|The application may have hit an error|This tool is deprecated|Please use the"
+    " compute|Tracking kernels launched by child|Please rerun the application|host debugger to"
 )
-_THREAD = re.compile(r"by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)")
-_ADDRESS = re.compile(r"(?:Access (?:to|at)|Address) 0x([0-9a-f]+)(?: is (.*))?")
-_NEAREST = re.compile(r"nearest allocation at 0x([0-9a-f]+) of size ([\d,]+)")
-_RACE_ACCESS = re.compile(r"(Read|Write) access at (.*?)(?: \[([\d,]+) hazards?\])?$")
-_SUMMARY = re.compile(
-    r"(?:ERROR|RACECHECK) SUMMARY: ([\d,]+) (?:error|hazard)s?( were not printed)?"
+_NO_RESULTS = loosely("No CUDA-MEMCHECK results found")
+DETAIL = loosely(
+    r"at\s|at0x|in(\s|/|$)|by thread|Address 0x|Access (to|at) 0x|and (is|Read|Write)|Saved host"
+    r"|(Host|Device) Frame|(Uninitialized|Invalid) access at|(Read|Write) Thread|Current Value"
+    r"|\.\.\.|Not written|[\d.]+% of allocation|Barrier is"
 )
+"""How the lines below a headline start, for logs that lost their indentation."""
 
 
 @dataclass
 class Summary:
-    """What the sanitizer said about the run as a whole. `total` is None if it never summed up."""
+    """What the sanitizer said about the run as a whole. `total` is None if it never summed up.
+
+    `unfinished` counts the runs that began and were not summed up. `origin` is the last such
+    line of a log.
+    """
 
     total: int | None = None
     unprinted: int = 0
     no_cuda_call: bool = False
     program_crashed: bool = False
     program_failed: bool = False
+    unfinished: int = 0
+    origin: LogLine | None = None
 
-
-@dataclass
-class _Record:
-    headline: str
-    origin: LogLine | None
-    body: list[str] = field(default_factory=list)
-
-
-def _frame(match: re.Match[str]) -> Frame:
-    parts = match.groupdict("")
-    offset = int(parts["offset"], 16) if parts["offset"] else None
-    line = int(parts["line"] or 0)
-    return Frame(parts["function"].strip(), parts["file"], line, parts.get("module", ""), offset)
-
-
-@lru_cache(maxsize=1 << 12)
-def _host_frame(text: str) -> Frame:
-    match = _HOST_FRAME.match(text)
-    return _frame(match) if match else Frame()
-
-
-@lru_cache(maxsize=1 << 12)
-def _device_frame(text: str) -> Frame:
-    match = _DEVICE_FRAME.match(text.strip())
-    return _frame(match) if match else Frame()
+    def take(self, line: str) -> bool:
+        """Whether the line is about the whole run, and so no finding."""
+        if match := _SUMMARY.match(line):
+            if match[2]:
+                self.unprinted += number(match[1])
+            else:
+                self.total = (self.total or 0) + number(match[1])
+                self.unfinished = max(self.unfinished - 1, 0)
+        elif _NO_CUDA_CALL.search(line):
+            self.no_cuda_call = True
+        elif _CRASHED.search(line):
+            self.program_crashed = self.program_failed = True
+        elif _FAILED.match(line):
+            self.program_failed = True
+        elif _BANNER.match(line):
+            self.unfinished += 1
+        else:
+            return bool(_ASIDE.match(line) or _NO_RESULTS.match(line))
+        return True
 
 
 def _host_stack(body: list[str]) -> Stack:
     frames: list[Frame] = []
     for line in body:
-        if line.startswith("Host Frame:"):
-            frames.append(_host_frame(line))
-        elif line.startswith("in ") and frames:
+        if match := _HOST_FRAME.match(line):
+            frames.append(host_frame(line[match.end() :]))
+        elif frames and line.startswith("in "):
             last = frames[-1]
             frames[-1] = Frame(last.function, last.file, last.line, line[3:], last.offset)
-        elif line.startswith("Saved host") and frames:
+        elif frames and _SAVED.match(line):
             break
     return tuple(frames)
+
+
+def _problem(text: str) -> str:
+    """Empty for words that were cut off."""
+    known = next((name for pattern, name in _PROBLEMS if pattern.match(text)), "")
+    return known or (text if len(text) > len("out of bounds") else "")
 
 
 def _fault_details(body: list[str]) -> dict[str, object]:
     details: dict[str, object] = {}
     frames: list[Frame] = []
     for line in body:
-        if line.startswith(("at ", "Device Frame:")):
-            frames.append(_device_frame(line.removeprefix("at ").removeprefix("Device Frame:")))
-        elif line.startswith("Saved host"):
+        if match := _DEVICE_FRAME.match(line):
+            frames.append(device_frame(line[match.end() :]))
+        elif _SAVED.match(line):
             break
         elif match := _THREAD.match(line):
-            x, y, z, block_x, block_y, block_z = map(int, match.groups())
-            thread: Dim3 = (x, y, z)
-            details |= {"thread": thread, "block": (block_x, block_y, block_z)}
-        elif match := _ADDRESS.match(line):
+            indices = tuple(map(int, match.groups()))
+            details = {"thread": indices[:3], "block": indices[3:]} | details
+        elif (match := _ADDRESS.match(line)) and "address" not in details:
             details["address"] = int(match[1], 16)
-            if match[2]:
-                details["problem"] = match[2]
+            if problem := _problem(match[2] or ""):
+                details["problem"] = problem
         elif match := _NEAREST.search(line):
-            details["nearest"] = int(match[1], 16), number(match[2])
+            details.setdefault("nearest", (int(match[1], 16), number(match[2])))
     return details | {"device_stack": tuple(frames)}
 
 
-def _event(record: _Record) -> Event:
-    if "Race reported" in record.headline:
-        found = [m for line in [record.headline, *record.body] if (m := _RACE_ACCESS.search(line))]
-        return Race(
-            text="Race reported",
-            origin=record.origin,
-            accesses=tuple((match[1].lower(), _device_frame(match[2])) for match in found),
-            warning=record.headline.lower().startswith("warning"),
-            count=sum(number(match[3]) for match in found if match[3]) or 1,
-        )
-    details = _fault_details(record.body)
-    return event_for(record.headline, _host_stack(record.body), record.origin, details)
+def _race(lines: list[str], origin: LogLine | None) -> Race:
+    accesses, hazards = [], 0
+    for line in lines:
+        if match := _RACE_ACCESS.search(line):
+            count = _HAZARDS.search(line)
+            place = line[match.end() : count.start() if count else None]
+            accesses.append((match[1].lower(), device_frame(place)))
+            hazards += number(count[1]) if count else 0
+    return Race(
+        text="Race reported",
+        origin=origin,
+        accesses=tuple(accesses) or (("write", Frame()),),
+        warning=lines[0].lower().startswith(("warn", "info")),
+        count=hazards or 1,
+    )
 
 
-def _sums_up(line: str, summary: Summary) -> bool:
-    if match := _SUMMARY.match(line):
-        if match[2]:
-            summary.unprinted += number(match[1])
+@dataclass
+class Record:
+    """A headline, and the lines below it."""
+
+    headline: str
+    origin: LogLine | None
+    rank: int | None = None
+    body: list[str] = field(default_factory=list)
+
+    def add(self, line: str) -> None:
+        if len(self.body) < _MAX_BODY_LINES:
+            self.body.append(line)
+
+    def event(self) -> Event:
+        is_cut_race = self.headline == CUT_HEADLINE and any(map(_RACE_ACCESS.search, self.body))
+        if is_cut_race or _RACE.search(self.headline):
+            event: Event = _race([self.headline, *self.body], self.origin)
         else:
-            summary.total = (summary.total or 0) + number(match[1])
-    elif "before first instrumented API call" in line:
-        summary.no_cuda_call = True
-    elif "process didn't terminate successfully" in line:
-        summary.program_crashed = summary.program_failed = True
-    elif line.startswith("Target application returned an error"):
-        summary.program_failed = True
-    else:
-        return line.startswith(("COMPUTE-SANITIZER", "CUDA-MEMCHECK", "LEAK SUMMARY"))
-    return True
+            details = _fault_details(self.body)
+            event = event_for(self.headline, _host_stack(self.body), self.origin, details)
+        return event if self.rank is None else replace(event, rank=self.rank)
+
+
+def shortened(line: str) -> str:
+    """A frame's place is at its end, after a template's name of any length."""
+    return line if len(line) <= MAX_LINE else line[: MAX_LINE - 1024] + line[-1024:]
 
 
 def read_text(lines: Iterable[str], summary: Summary, source: str = "") -> Iterator[Event]:
-    """The findings in order; `summary` is filled in on the way. `source` names a log."""
-    record: _Record | None = None
+    """The findings of an undamaged log, in order; `summary` is filled in on the way."""
+    record: Record | None = None
     for line_number, line in enumerate(lines, 1):
-        if not line.startswith(_PREFIX):
+        if not line.startswith(MARKER):
             continue
-        text = line[len(_PREFIX) :].rstrip()
+        text = line[len(MARKER) :].rstrip()
         if text.startswith("  ") or not text:
             if record and text:
-                record.body.append(text.lstrip())
+                record.add(shortened(text.lstrip()))
             continue
         if record:
-            yield _event(record)
+            yield record.event()
         origin = LogLine(source, line_number) if source else None
-        record = None if _sums_up(text.strip(), summary) else _Record(text.strip(), origin)
+        headline = shortened(text.strip())
+        record = None if summary.take(headline) else Record(headline, origin)
     if record:
-        yield _event(record)
+        yield record.event()

@@ -9,7 +9,11 @@ from defusedxml.ElementTree import iterparse
 
 from cudadiag.model.events import Event, Race
 from cudadiag.model.frames import Frame, LogLine, Stack
+from cudadiag.parse.patterns import MAX_LINE
 from cudadiag.parse.sanitizer_headlines import event_for
+
+MAX_DEPTH = 32
+MAX_ELEMENTS_IN_RECORD = 100_000
 
 
 class DamagedXmlError(ValueError):
@@ -19,10 +23,10 @@ class DamagedXmlError(ValueError):
 def _frame(element: Element) -> Frame:
     offset = element.findtext("pc")
     return Frame(
-        element.findtext("func", ""),
-        element.findtext("path", ""),
+        element.findtext("func", "").strip(),
+        element.findtext("path", "").strip(),
         int(element.findtext("line") or 0),
-        element.findtext("module", ""),
+        element.findtext("module", "").strip(),
         int(offset, 16) if offset else None,
     )
 
@@ -50,7 +54,7 @@ def _race(record: Element, origin: LogLine | None) -> Race:
 def _event(record: Element, origin: LogLine | None, known: dict[Stack, Stack]) -> Event:
     if record.find("what/source") is not None:
         return _race(record, origin)
-    what = {child.tag: child.text or "" for child in record.iterfind("what/*")}
+    what = {child.tag: " ".join((child.text or "").split()) for child in record.iterfind("what/*")}
     headline = what.get("text") or what.get("exception") or record.findtext("kind", "")
     if record.findtext("kind") == "Synccheck" and "type" in what:
         headline += f" detected. {what['type']}"
@@ -64,7 +68,25 @@ def _event(record: Element, origin: LogLine | None, known: dict[Stack, Stack]) -
         details["address"] = int(what["address"], 16)
     if "error" in what:
         details["problem"] = what["error"]
-    return event_for(headline, _stack(record.find("hostStack"), known), origin, details)
+    return event_for(headline[:MAX_LINE], _stack(record.find("hostStack"), known), origin, details)
+
+
+def _records(elements: Iterator[tuple[str, Element]]) -> Iterator[Element]:
+    depth = size = 0
+    for step, element in elements:
+        if step == "start":
+            depth, size = depth + 1, size + 1
+            if depth > MAX_DEPTH:
+                raise DamagedXmlError(f"it is nested more than {MAX_DEPTH} deep")
+            if size > MAX_ELEMENTS_IN_RECORD:
+                raise DamagedXmlError(f"a record has more than {MAX_ELEMENTS_IN_RECORD:,} elements")
+            continue
+        depth -= 1
+        if element.tag == "record":
+            size = 0
+            yield element
+        elif depth == 0:
+            raise DamagedXmlError(f"it holds <{element.tag}> where a <record> belongs")
 
 
 def read_xml(stream: IO[bytes], source: str = "") -> Iterator[Event]:
@@ -75,10 +97,7 @@ def read_xml(stream: IO[bytes], source: str = "") -> Iterator[Event]:
         _, root = next(elements)
         if root.tag != "ComputeSanitizerOutput":
             raise DamagedXmlError(f"its root is <{root.tag}>, not <ComputeSanitizerOutput>")
-        records = (
-            element for step, element in elements if step == "end" and element.tag == "record"
-        )
-        for position, record in enumerate(records, 1):
+        for position, record in enumerate(_records(elements), 1):
             yield _event(record, LogLine(source, position) if source else None, known)
             root.clear()
     except (ParseError, DefusedXmlException, ValueError, LookupError) as error:

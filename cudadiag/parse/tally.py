@@ -4,18 +4,27 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cudadiag.model.events import Event, Fault
+from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice, Race
 
 KEPT_PER_SITE = 1000
 KEPT_IN_ALL = 20_000
 
 
 def _site(event: Event) -> object:
-    device = event.device_stack[:1] if isinstance(event, Fault) else ()
-    return type(event), event.text, event.rank, event.stack[:8], device
+    device = event.frames()[:1] if isinstance(event, Fault | Race | Assertion) else ()
+    return _sort(event), event.text, event.rank, event.stack[:8], device
 
 
-def tally(events: Iterable[Event]) -> list[Event]:
+def _sort(event: Event) -> object:
+    """What must stay apart even when there are too many sites, so that no cause is lost."""
+    if isinstance(event, Fault):
+        return event.kind, event.space
+    if isinstance(event, ApiError):
+        return event.error, event.tolerated
+    return event.topic if isinstance(event, Notice) else type(event)
+
+
+def tally(events: Iterable[Event], max_sites: int = KEPT_IN_ALL) -> list[Event]:
     """The first events of each site, in order. Later ones are added to its last event's count."""
     kept: list[Event] = []
     seen: Counter[object] = Counter()
@@ -23,8 +32,8 @@ def tally(events: Iterable[Event]) -> list[Event]:
     extra: Counter[int] = Counter()
     for event in events:
         site = _site(event)
-        if site not in last and len(last) >= KEPT_IN_ALL:
-            site = type(event)
+        if site not in last and len(last) >= max_sites:
+            site = _sort(event)
         if site in last and (seen[site] >= KEPT_PER_SITE or len(kept) >= KEPT_IN_ALL):
             extra[last[site]] += event.count
             continue

@@ -4,6 +4,7 @@ from cudadiag.facts import architectures
 from cudadiag.facts.frames import base_name, is_library_module
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
+from cudadiag.rules.notices import quoted_note, status_of
 
 CAUSE = "arch-mismatch"
 
@@ -18,6 +19,24 @@ def _rebuild_advice(arch: int, file: str) -> list[str]:
             f" `{settings['PyTorch']}`"
         ]
     return [f"add `{settings['nvcc']}` to nvcc's flags, or give CMake `{settings['CMake']}`"]
+
+
+def _from_a_library_or_compiler(incident: Incident) -> Diagnostic | None:
+    if incident.is_notice("old-compiler"):
+        return incident.diagnostic(
+            CAUSE,
+            "likely",
+            "the CUDA compiler does not know the architecture that it was asked for",
+            notes=[quoted_note(incident)],
+            help=[
+                "use a toolkit that supports this GPU: `nvcc --list-gpu-arch` shows what one has"
+            ],
+        )
+    status = status_of(incident)
+    if status is None or status.causes != (CAUSE,):
+        return None
+    message = f"{status.name}: {status.meaning}"
+    return incident.diagnostic(CAUSE, "likely", message, help=[status.next_step])
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
@@ -58,7 +77,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             help=_rebuild_advice(device.arch, code.file),
         )
     if incident.error not in _ERRORS:
-        return None
+        return _from_a_library_or_compiler(incident)
     said = re.search(r"GPU ISA (\d+)", " ".join(incident.messages))
     arch = device.arch if device else int(said[1]) if said else 0
     is_sure = incident.error == _ERRORS[0]

@@ -78,13 +78,13 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             error=error,
         )
     first = printed[0]
-    is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", first.place.file))
+    is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", first.place.file, re.IGNORECASE))
     own = None if is_library(first.place) or is_framework else incident.locate(first.place)
     meaning, fix = next(
         (
             (meaning, fix)
             for pattern, meaning, fix in _PYTORCH
-            if not own and re.search(pattern, first.expression)
+            if not own and re.search(pattern, first.expression, re.IGNORECASE)
         ),
         ("", "fix the input that breaks this condition, or the condition if it is wrong"),
     )
@@ -102,7 +102,9 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             ),
         ],
         notes=[
-            "" if own else f"{failed} at {first.place.file}:{first.place.line}",
+            f"{failed} at {first.place.file}:{first.place.line}"
+            if first.place.file and not own
+            else "",
             (
                 f"the first to fail was thread {first.thread} of block {first.block}"
                 if first.thread

@@ -9,7 +9,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         return incident.diagnostic(
             CAUSE,
             "confirmed",
-            "this machine has no NVIDIA driver",
+            f"{'this' if incident.evidence.run else 'the'} machine has no NVIDIA driver",
             notes=[incident.first.text],
             help=[
                 (

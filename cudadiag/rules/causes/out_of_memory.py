@@ -3,6 +3,7 @@ from collections import Counter
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
+from cudadiag.rules.notices import status_of
 from cudadiag.rules.slips import negative_size
 from cudadiag.rules.wording import counted, size_text
 
@@ -21,9 +22,17 @@ def _largest_holders(incident: Incident) -> list[tuple[Location | None, int, int
     return [(line, size, counts[line]) for line, size in sizes.most_common(3)]
 
 
+def _in_a_library(incident: Incident) -> Diagnostic | None:
+    status = status_of(incident)
+    if status is None or status.causes[:1] != (CAUSE,):
+        return None
+    message = f"{status.name}: {status.meaning}"
+    return incident.diagnostic(CAUSE, "possible", message, help=[status.next_step])
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.error != "cudaErrorMemoryAllocation":
-        return None
+        return _in_a_library(incident)
     request = incident.call.request if incident.call else None
     if request is None or not request.size:
         return incident.call_diagnostic(

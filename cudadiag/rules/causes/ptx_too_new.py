@@ -1,6 +1,7 @@
 from cudadiag.facts import architectures
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
+from cudadiag.rules.notices import quoted_note
 
 CAUSE = "ptx-too-new"
 
@@ -12,9 +13,12 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         if code and device
         else []
     )
-    if not too_new and incident.error != "cudaErrorUnsupportedPtxVersion":
+    is_said = incident.error == "cudaErrorUnsupportedPtxVersion" or incident.is_notice(
+        "ptx-version"
+    )
+    if not too_new and not is_said:
         return None
-    notes = incident.driver_notes
+    notes = [*incident.driver_notes, quoted_note(incident)]
     if too_new and device and (version := too_new[0].ptx_version):
         needed, have = map(
             architectures.release_name,

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 from cudadiag.facts import errors
@@ -5,8 +6,14 @@ from cudadiag.facts.advice import likely_causes
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, BadAccess, access_label, bad_access
 from cudadiag.rules.incident import Incident
+from cudadiag.rules.notices import quoted_note, status_of, value_of, xid_of
 
 CAUSE = "unclassified"
+
+_BLAME = {
+    "program": "this Xid usually means a bug in the program, not broken hardware",
+    "driver": "this Xid usually means a fault in the driver, not in the program",
+}
 
 
 def _candidates(causes: list[str]) -> str:
@@ -46,8 +53,39 @@ def _wild_access(access: BadAccess) -> Diagnostic:
     )
 
 
+def _xid(incident: Incident) -> Diagnostic | None:
+    xid = xid_of(incident)
+    if xid is None:
+        return None
+    causes = list(xid.causes)
+    if re.search(r"faulted @ 0x0_000[0-9a-f]{5}\b", value_of(incident, "detail")):
+        causes = list(dict.fromkeys(["null-pointer", *causes]))
+    return incident.diagnostic(
+        CAUSE,
+        "possible",
+        f"{xid.title} (Xid {xid.number})",
+        notes=[_BLAME.get(xid.blame, ""), quoted_note(incident), _candidates(causes)],
+        help=[xid.next_step],
+    )
+
+
+def _library_status(incident: Incident) -> Diagnostic | None:
+    status = status_of(incident)
+    if status is None:
+        return None
+    return incident.call_diagnostic(
+        CAUSE,
+        "possible",
+        f"{status.name}: {status.meaning}",
+        notes=[_candidates(list(status.causes))],
+        help=[status.next_step],
+    )
+
+
 def diagnose(incident: Incident) -> Diagnostic:
     """Claims whatever no other rule did."""
+    if known := _xid(incident) or _library_status(incident):
+        return known
     if access := bad_access(incident):
         return _wild_access(access)
     if error := errors.by_text(incident.error or ""):

@@ -1,13 +1,115 @@
 """In a log, the first fault is the cause, and the errors after it are its cascade."""
 
-from cudadiag.rules.triage.finding import Finding
+from dataclasses import replace
+
+from cudadiag.facts import errors
+from cudadiag.model.events import ApiError, Assertion, Notice
+from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.intent import weigh
+from cudadiag.rules.triage.log_weight import weigh_in_log
+
+_MACHINE = ("no-device", "driver-too-old", "driver-mismatch", "hardware-fault", "fork-after-init")
+# Errors that say only that something failed.
+_EMPTY_ERRORS = (None, "cudaErrorUnknown", "cudaErrorInitializationError", "cudaErrorInvalidPtx")
+
+
+def _vagueness(finding: Finding) -> int:
+    """0 for a finding that stands on its own. Others give way to any that is less vague.
+
+    Their place in the log means little, since stdout, stderr and ranks are buffered apart.
+    """
+    first, found = finding.incident.first, finding.diagnostic
+    if found.cause == "hardware-fault" and found.confidence != "possible":
+        return 0
+    if isinstance(first, Notice) and first.topic in ("xid", "library-status"):
+        return 3 if found.cause == "unclassified" else 2
+    if isinstance(first, ApiError) and first.other_reading:
+        return 2
+    if found.cause == "unclassified" and isinstance(first, ApiError):
+        return 2 if found.error in _EMPTY_ERRORS else 0
+    return 1 if found.cause == STALE else 0
+
+
+def _is_echo(finding: Finding, root: Finding) -> bool:
+    """Whether both are the same failure, told twice."""
+    found, known = finding.diagnostic, root.diagnostic
+    first, fault = finding.incident.first, finding.incident.fault
+    if isinstance(first, Assertion) and isinstance(root.incident.first, Assertion):
+        return first.expression == root.incident.first.expression or not first.thread
+    if fault and root.incident.fault:
+        return not fault.device_stack and fault.text == root.incident.first.text
+    is_same = found.error == known.error and found.error is not None
+    return is_same and (first.printed or root.incident.first.printed)
+
+
+def _follows(finding: Finding, root: Finding) -> bool:
+    """Whether a later finding is explained by an earlier one."""
+    first, cause = finding.incident.first, finding.diagnostic.cause
+    if root.diagnostic.cause == "sanitizer-failed":
+        return bool(_vagueness(finding))
+    if cause in ("sanitizer-failed", "unclassified") and isinstance(first, Notice):
+        return root.kills_context or bool(_vagueness(finding))  # a fault also ends the tool
+    if not first.printed:
+        return cause == STALE
+    is_machine = root.diagnostic.cause in _MACHINE and cause != "hardware-fault"
+    is_general = cause in ("unclassified", root.diagnostic.cause)
+    return bool(_vagueness(finding)) or is_machine or is_general
+
+
+def _join(root: Finding, finding: Finding) -> None:
+    if not _is_echo(finding, root):
+        root.absorb(finding)
+        return
+    known, found = root.diagnostic, finding.diagnostic
+    is_repeat = root.incident.first.printed == finding.incident.first.printed
+    root.diagnostic = replace(
+        known,
+        count=known.count + (found.count if is_repeat else 0),
+        location=known.location or found.location,
+        labels=known.labels or found.labels,
+        ranks=tuple(sorted({*known.ranks, *found.ranks})),
+    )
+    root.add(*found.consequences)
+
+
+def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
+    """Whether a finding says better what an earlier one was about."""
+    if _is_echo(earlier, finding):
+        fault = earlier.incident.fault
+        is_bare = fault is not None and not fault.device_stack
+        is_general = earlier.diagnostic.cause == "unclassified" != finding.diagnostic.cause
+        return is_bare or is_general
+    if finding.diagnostic.cause == "hardware-fault" and not _vagueness(finding):
+        return bool(_vagueness(earlier)) or earlier.diagnostic.cause == "no-device"
+    if earlier.diagnostic.cause == STALE and errors.is_sticky(earlier.diagnostic.error):
+        return finding.kills_context and finding.diagnostic.cause != STALE
+    is_real = finding.diagnostic.cause != "sanitizer-failed"
+    return is_real and _vagueness(finding) < _vagueness(earlier) > 1
 
 
 def follow_cascade(findings: list[Finding]) -> list[Finding]:
+    """The root causes in order, then the warnings and notes, which explain nothing."""
     roots: list[Finding] = []
+    asides = []
     for finding in findings:
-        if roots and finding.diagnostic.cause == "stale-async-error":
-            roots[0].absorb(finding)
+        finding.diagnostic = weigh_in_log(finding)
+        if weigh(finding).severity != "error":
+            asides.append(finding)
+        elif explained := [root for root in roots if _explains_earlier(finding, root)]:
+            roots[roots.index(explained[0])] = finding
+            roots = [root for root in roots if root not in explained]
+            for root in explained:
+                _join(finding, root)
+        elif parent := next((r for r in roots if _is_echo(finding, r)), None) or next(
+            (r for r in roots if _follows(finding, r)), None
+        ):
+            _join(parent, finding)
         else:
             roots.append(finding)
-    return roots
+    # A warning that came true is told once, as the error.
+    causes = {root.diagnostic.cause for root in roots}
+    return roots + [
+        aside
+        for aside in asides
+        if not (aside.incident.first.tolerated and aside.diagnostic.cause in causes)
+    ]

@@ -1,0 +1,146 @@
+"""What the text around an error's words says: whether it is a report at all, and from where."""
+
+import re
+
+from cudadiag.facts.api_names import calls_in
+from cudadiag.model.frames import Frame, Stack
+from cudadiag.parse.patterns import loosely
+from cudadiag.parse.phrases import Mention, Page
+
+# Source code, advice and lists of tests name errors that did not happen.
+_TALK_BEFORE = loosely(
+    r"\b(if you|in case of|avoids?|avoiding|prevents?|preventing|(may|might|can|could|will|would)"
+    r"\s(cause|lead to|result in|get|see|hit|raise|trigger|return|fail with)|search for"
+    r"|fix(es|ed)?\s|handles?\s|handling of|expect(s|ing)?\s|simulat(e|es|ing)\s)[^:;.]{0,60}$"
+    r"|\b(no|without|zero|0)\s(cuda\s)?$|\b(case|return|except)\s[\w.]{0,30}$|[!=]=\s?$|\btest\w*[_\[.-]$"
+    r"|\b(raises|assertRaises\w*|match=|grep\b|#define\s|if\s\(|if\s[\"']|printf\s?\()[^:]{0,80}$"
+    r"|\braise\s[\w.]+\(.{0,40}$|^\s*(//|#\s(?!.*(error|fail)))|\bwarning(\s#[\w-]+)?:"
+    r" (enum|.{0,40}deprecated)"
+)
+_TALK_AFTER = loosely(
+    r"^[\w\"'\])]{0,40}\s*(\.\.\.\s*|\(.{0,60}\)\s\.\.\.\s*)?(PASSED|SKIPPED|XFAIL|ok$)|^[\"']\sin\s(str\(|\w+:)"
+    r"|^[\"']?\s(is deprecated|was not declared|is undefined|undeclared|not handled)|^\s?[!=]="
+    r"|^(\serrors?|\sevents?|\scount)?\s?[:=]\s?(0|false|none)\s*$"
+)
+_PASSED_TEST = loosely(r"\[\s*(OK|RUN|PASSED|SKIPPED)\s*\]\s\S*$|\bPASSED\s\S*$")
+_CARRIES_ON = loosely(
+    r"\b(retry|retrying|falling back|fall(s)? back|will try|trying again|ignoring|non-?fatal"
+    r"|harmless|as expected|expected error|reducing batch|skipping batch|NCCL INFO)\b"
+    r"|could not load dynamic library|\bI\s(tensorflow|external)/|Plan failed with"
+)
+_ON_THE_HOST = loosely(r"allocator \(?(mkl)?cpu|device:CPU:\d|of host memory|memory space hbm")
+_PATH = re.compile(r"[/\\][^\s:\"']*")
+_CUDA_WORD = loosely(
+    r"(?<![a-z])cuda(?!:\d)|thcuda|pycuda|gpu"
+    r" ?(assert|api|error|check)|\bthrust\b|\bcub::|\bcufft|nvrm"
+    r"|kernel (launch|failed|error|execution)|failed on \w+ step|parallel_for|failed to synchronize"
+)
+_CUDA_FILE = re.compile(r"\w\.cuh?\b")
+_CUDA_JUST_BEFORE = loosely(
+    r"cuda\]?(\s(runtime|driver|api|call))*(\s?(error|failure))?[\s:(\d)=-]*$"
+)
+_NOT_CUDA = loosely(
+    r"errno|oserror|ioerror|\bkill(ed)? process|nccl"
+    r" (error|failure)|nvml|ibv_|\.cuh?[:(]\d+\)?(:\d+)?: (fatal )?error: (?!cuda)"
+)
+_STANDS_ALONE = loosely(
+    r"\s*($|[^\w\s'`]|['`](\W|$)|\d|(at|in|on|when|while|from|during|file|line|cuda\w*|error)\b|\S+\.\w{1,3}\b)"
+)
+_SYSTEM_MESSAGES = ("operation not permitted", "operation not supported", "file not found")
+
+_PYTHON_FRAME = loosely(r'File "([^"]{1,500})", line (\d{1,9})(?:, in (\S+))?')
+_SOURCE_LINE = loosely(
+    r"\.(?:cuh?|cc?|cpp|cxx|h|hpp|f90|cuf)\b(?=[>'\"]?(?:[:(]|,? (?:at |on"
+    r" )?(?:line|l\.)[\s:=]{0,3}|,?\s)(\d{1,7})\b(?!\]\s\w))"
+)
+_FILE = re.compile(r"(?:\b[A-Za-z]:(?=\\))?[\w./\\+~-]+$")
+_FRAMEWORK = loosely(
+    r"torch|c10|\bTHC|aten[/\\]|tensorflow|xla|onnxruntime|nccl|ggml|kokkos|opencv|caffe|cupy|warp[/\\]|paddle|mxnet|rmm"
+)
+_DRIVER_LOG = loosely(r"\[CUDA\]\[[EW]\] (.*)")
+_LINES_BETWEEN_FRAMES = 8
+_MAX_TRACEBACK_LINES = 400
+
+
+def is_only_talk(mention: Mention) -> bool:
+    before = mention.before[-120:]
+    return bool(
+        _TALK_BEFORE.search(before)
+        or _TALK_AFTER.search(mention.after)
+        or _PASSED_TEST.search(before)
+        or _ON_THE_HOST.search(mention.line)
+    )
+
+
+def carries_on(mention: Mention) -> bool:
+    return bool(_CARRIES_ON.search(mention.line))
+
+
+def is_about_cuda(page: Page, mention: Mention) -> bool:
+    """Whether words that other software also uses are CUDA's here."""
+    before = mention.before
+    if mention.index and len(before.strip()) < 24:
+        previous = page.texts[mention.index - 1][-200:]
+        is_lead_in = re.search(r"(?i)(error|failure|failed|returned \d+)\W*$", previous)
+        before = f"{previous} {before}" if is_lead_in or not before.strip() else before
+    if before[-1:].isalpha() or not _STANDS_ALONE.match(mention.after):
+        return False
+    if _CUDA_JUST_BEFORE.search(before[-60:]):
+        return True
+    # The C library's messages start with a capital, and CUDA's do not.
+    is_capitalised = mention.said[0].isupper() and mention.phrase[0].islower()
+    if is_capitalised or _NOT_CUDA.search(mention.line):
+        return False
+    near = f"{before[-160:]} {mention.after[:100]}"
+    if calls_in(near) or _CUDA_FILE.search(near):
+        return True
+    return mention.phrase not in _SYSTEM_MESSAGES and bool(_CUDA_WORD.search(_PATH.sub("", near)))
+
+
+def failed_call(page: Page, mention: Mention) -> str:
+    """The call that is named nearest to the error."""
+    named = calls_in(mention.before)[-1:] or calls_in(mention.after)[:1]
+    if not named and "current device" in "".join(page.texts[mention.index + 1 : mention.index + 2]):
+        named = calls_in("".join(page.texts[mention.index + 2 : mention.index + 3]))  # ggml
+    return named[0] if named else ""
+
+
+def driver_messages(page: Page, index: int) -> tuple[str, ...]:
+    """The explanations that the driver's log gives just before the error that it returns."""
+    said: list[str] = []
+    if _DRIVER_LOG.search(page.texts[index]):
+        text = " ".join(page.texts[max(index - 12, 0) : index])
+        for entry in re.split(r"\[[\d:.]+\]\[\d+\]", text):
+            if match := _DRIVER_LOG.search(entry):
+                message = " ".join(match[1].split())[:300]
+                said = [] if message.lower().startswith("returning") else [*said, message]
+    return tuple(said)
+
+
+def _traceback(page: Page, index: int) -> Stack:
+    frames: list[Frame] = []
+    writer, since_frame = page.writer(index), 0
+    for earlier in range(index - 1, max(index - _MAX_TRACEBACK_LINES, -1), -1):
+        text = page.texts[earlier]
+        is_own = page.writer(earlier).tag == writer.tag
+        if is_own and (match := _PYTHON_FRAME.search(text)):
+            frames.append(Frame(match[3] or "", match[1], int(match[2])))
+            since_frame = 0
+            continue
+        since_frame += 1
+        is_edge = is_own and ("Traceback (" in text or (not frames and "Error:" in text))
+        if is_edge or since_frame > _LINES_BETWEEN_FRAMES:
+            break
+    return tuple(frames)
+
+
+def reporting_stack(page: Page, mention: Mention) -> Stack:
+    """The Python traceback above the error, or else the place that a check macro printed."""
+    if re.search(r"(?i)(error|exception): ", mention.line) and (
+        stack := _traceback(page, mention.index)
+    ):
+        return stack
+    line = mention.line
+    place = None if _FRAMEWORK.search(line) else _SOURCE_LINE.search(line)
+    file = _FILE.search(line[: place.end()].rpartition(" ")[2]) if place else None
+    return (Frame(file=file[0], line=int(place[1])),) if place and file else ()
