@@ -8,6 +8,7 @@ from cudadiag import __version__
 from cudadiag.cli.analyze import analyze
 from cudadiag.cli.demo import demo
 from cudadiag.cli.explain import explain
+from cudadiag.cli.inspect import inspect
 from cudadiag.cli.run import run
 from cudadiag.model.errors import InputError
 
@@ -45,7 +46,7 @@ def _fail(context: click.Context, message: str, code: int) -> None:
 @click.group(
     "cudadiag",
     cls=_Commands,
-    commands=[run, analyze, explain, demo],
+    commands=[run, analyze, explain, inspect, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="cudadiag")
