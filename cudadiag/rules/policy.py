@@ -24,8 +24,9 @@ def _file_matches(pattern: str, path: str) -> bool:
 
 def _selects(selector: str, pattern: str, found: Diagnostic, report: Report) -> bool:
     if selector == "file":
-        place = found.location
-        return place is not None and _file_matches(pattern, report.repository_path(place.file))
+        file = found.location.file if found.location else ""
+        path = file if pattern.startswith("/") else report.repository_path(file)
+        return bool(file) and _file_matches(pattern, path)
     value: str | None = getattr(found, selector)
     if value and selector == "library":
         value, pattern = value.lower(), pattern.lower()
