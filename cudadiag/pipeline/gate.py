@@ -1,7 +1,7 @@
 """Applies a project's settings, suppressions and baseline to a report."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -32,6 +32,8 @@ class Gate:
     known: tuple[KnownFinding, ...] = ()
     updates_baseline: bool = False
     is_shared: bool = False
+    # Taken before the run, since the program may remove the folder.
+    here: Path = field(default_factory=Path.cwd)
 
     def run_options(self, given: Mapping[str, Any]) -> RunOptions:
         """What is given wins over the settings, also over those that it could not go with."""
@@ -43,7 +45,7 @@ class Gate:
         return RunOptions(**defaults | chosen)
 
     def judge(self, report: Report) -> Report:
-        paths = repository_paths(_files(report), report.root, Path.cwd())
+        paths = repository_paths(_files(report), report.root, self.here)
         report = replace(report, fail_on=self.settings.fail_on, repository_paths=paths)
         report = suppress(report, self.settings.suppressions)
         if not (self.updates_baseline and self.settings.baseline):

@@ -16,7 +16,12 @@ from cudadiag.render.buffer_drawing import draw
 from cudadiag.render.plain import printable
 from cudadiag.render.text import summary
 
-_ORDER_OF_EVENTS = ("allocation", "free", "launch", "call", "conflict", "access")
+# Labels carry no time. Their roles give the order, which differs for a few causes.
+_USUAL_ORDER = ("allocation", "free", "conflict", "call", "launch", "access")
+_ORDERS = {
+    "shared-race": ("allocation", "free", "call", "launch", "access", "conflict"),
+    "device-assert": ("allocation", "free", "conflict", "launch", "access", "call"),
+}
 _CONTEXT_LINES = 3
 
 
@@ -39,11 +44,17 @@ class _Line:
     follows_a_skip: bool
 
 
+def _tone(steps_after_fault: int) -> str:
+    return "before" if steps_after_fault < 0 else "after" if steps_after_fault else "fault"
+
+
 def _steps(found: Diagnostic) -> list[_Step]:
-    labels = sorted(found.labels, key=lambda label: _ORDER_OF_EVENTS.index(label.role))
+    order = _ORDERS.get(found.cause, _USUAL_ORDER)
+    labels = sorted(found.labels, key=lambda label: order.index(label.role))
+    fault = next((n for n, label in enumerate(labels) if label.role == "access"), len(labels) - 1)
     steps = [
-        _Step("fault" if label is labels[-1] else "before", label.role, label.text, label.location)
-        for label in labels
+        _Step(_tone(number - fault), label.role, label.text, label.location)
+        for number, label in enumerate(labels)
     ]
     if found.consequences and not steps:
         steps.append(_Step("fault", "cause", found.message, found.location))

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from cudadiag import __version__
 from cudadiag.model.frames import Location, LogLine
 from cudadiag.model.report import BufferUse, Consequence, Diagnostic, Explanation, Label, Report
+from cudadiag.render import render
+from cudadiag.render.text import summary
 
 FILE = "/checkout/src/scale.cu"
 SOURCE = """\
@@ -106,6 +109,16 @@ MARKUP = (
     " \x1b[31m\x1b]0;title\x07 \x9b \x00 \u202e \udcff 100%0A,line=9"
     "\n::error::injected\r::add-mask::x ::stop-commands::y ##[error]old\n# heading"
 )
+
+
+def for_snapshot(report, format_name):
+    """Leaves out what belongs to the release and to the text format."""
+    output = render(report, format_name)
+    return (
+        output.replace(summary(report), "SUMMARY")
+        .replace(f" {__version__}", " VERSION")
+        .replace(f'"{__version__}"', '"VERSION"')
+    )
 
 
 def filled_with(text):

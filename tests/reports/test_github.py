@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from cudadiag.render import render
-from tests.reports.made_up import BY_OUTCOME, FINDINGS, MARKUP, OVERFLOW, filled_with
+from tests.reports.made_up import BY_OUTCOME, FINDINGS, MARKUP, OVERFLOW, filled_with, for_snapshot
 from tests.support import SAMPLES, cudadiag
 
 
@@ -27,7 +27,7 @@ def test_annotations(snapshot):
     assert level == "error"
     assert properties == {"title": "cudadiag: out-of-bounds", "file": "src/scale.cu", "line": "5"}
     assert message.endswith("\nhelp: add `if (i < count)`")
-    assert render(FINDINGS, "github") == snapshot
+    assert for_snapshot(FINDINGS, "github") == snapshot
 
 
 @pytest.mark.parametrize("report", [*BY_OUTCOME.values(), replace(FINDINGS, fail_on="never")])
@@ -44,7 +44,7 @@ def test_markup_adds_no_command_or_property():
 
 
 def test_job_summary(snapshot):
-    summary = render(FINDINGS, "job_summary")
+    summary = for_snapshot(FINDINGS, "job_summary")
     assert "### error: out-of-bounds" in summary
     assert "**Where:** src/scale.cu:5" in summary
     assert summary == snapshot

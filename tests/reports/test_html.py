@@ -8,11 +8,18 @@ from dataclasses import replace
 
 import pytest
 
-from cudadiag import __version__
-from cudadiag.model.report import BufferUse
+from cudadiag.model.report import BufferUse, Label
 from cudadiag.render import render
 from cudadiag.render.buffer_drawing import draw
-from tests.reports.made_up import BY_OUTCOME, FINDINGS, MARKUP, filled_with
+from tests.reports.made_up import (
+    BY_OUTCOME,
+    FINDINGS,
+    MARKUP,
+    OVERFLOW,
+    at,
+    filled_with,
+    for_snapshot,
+)
 
 # Shows each page in a frame as narrow as a phone, and writes down what the browser made of it.
 INSPECTOR = """<!doctype html><meta charset="utf-8">%s<pre id="seen"></pre><script>
@@ -86,10 +93,27 @@ def test_markup_adds_no_element_or_attribute(seen):
 
 
 def test_findings(snapshot):
-    page = render(replace(FINDINGS, diagnostics=FINDINGS.diagnostics[:1]), "html")
+    page = for_snapshot(replace(FINDINGS, diagnostics=FINDINGS.diagnostics[:1]), "html")
     assert "<b>out-of-bounds</b>" in page
     assert '<tr class="main"><th>5</th>' in page
-    assert page.partition("</head>")[2].replace(__version__, "VERSION") == snapshot
+    assert page.partition("</head>")[2] == snapshot
+
+
+@pytest.mark.parametrize(
+    ("cause", "expected"),
+    [
+        ("use-after-free", "before:allocation before:free before:launch fault:access"),
+        ("capture-violation", "before:conflict fault:call"),
+        ("shared-race", "before:launch fault:access after:conflict"),
+        ("device-assert", "fault:access after:call"),
+    ],
+)
+def test_the_order_of_events(cause, expected):
+    roles = [step.partition(":")[2] for step in reversed(expected.split())]
+    labels = tuple(Label(role, at(5), "here") for role in roles)
+    found = replace(OVERFLOW, cause=cause, labels=labels, consequences=())
+    page = render(replace(FINDINGS, diagnostics=(found,)), "html")
+    assert " ".join(map(":".join, re.findall(r'<li class="(\w+)"><b>(\w+)', page))) == expected
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 
 from cudadiag.render import render
-from tests.reports.made_up import BY_OUTCOME, FINDINGS, MARKUP, filled_with
+from tests.reports.made_up import BY_OUTCOME, FINDINGS, MARKUP, filled_with, for_snapshot
 
 
 def cases_of(report):
@@ -23,7 +23,7 @@ def test_findings(snapshot):
     (failure,) = cases_of(FINDINGS)[0].result
     assert failure.type == "out-of-bounds"
     assert failure.text.startswith("src/scale.cu:5: ")
-    assert render(FINDINGS, "junit") == snapshot
+    assert for_snapshot(FINDINGS, "junit") == snapshot
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,18 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from cudadiag import __version__
 from cudadiag.model.frames import Location, LogLine
 from cudadiag.render import render
-from tests.reports.made_up import BY_OUTCOME, CLEAN, FILE, FINDINGS, MARKUP, RACE, filled_with
+from tests.reports.made_up import (
+    BY_OUTCOME,
+    CLEAN,
+    FILE,
+    FINDINGS,
+    MARKUP,
+    RACE,
+    filled_with,
+    for_snapshot,
+)
 from tests.support import ROOT, SAMPLES, cudadiag
 
 NEARBY_SCHEMA = ROOT.parent / "shared" / "data" / "sarif-schema-2.1.0.json"
@@ -63,7 +71,7 @@ def test_findings(snapshot):
     rules = run["tool"]["driver"]["rules"]
     assert all(rules[result["ruleIndex"]]["id"] == result["ruleId"] for result in run["results"])
     assert rules[0]["help"]["markdown"] == "Guard the index.\n\nUse `if`."
-    assert render(FINDINGS, "sarif").replace(f'"{__version__}"', '"VERSION"') == snapshot
+    assert for_snapshot(FINDINGS, "sarif") == snapshot
 
 
 @pytest.mark.parametrize(
