@@ -10,10 +10,11 @@ import shutil
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from tests.cases import CASES
+from tests.jobs import JOBS
 from tests.support import RECORDINGS, ROOT, cudadiag
 
 NEUTRAL_FOLDER = "/home/user/app"
@@ -68,6 +69,17 @@ def record(case, fast, timeout):
     return f"{case}: exit {done.returncode} in {time.monotonic() - started:.0f} s{trouble}"
 
 
+def record_job(job):
+    shutil.rmtree(job.recording, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as name:
+        done = job.run(Path(name), job.recording)
+        make_neutral(job.recording, name)
+    is_expected = done.returncode == (0 if job.fixed else 1)
+    return f"jobs/{job}: exit {done.returncode}" + (
+        "" if is_expected else f"\n{done.stderr[-1500:]}"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
@@ -75,13 +87,15 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--timeout", type=float, default=120)
     options = parser.parse_args()
-    cases = [
-        case for case in CASES if not options.names or {case.group, case.name} & set(options.names)
-    ]
+    names = set(options.names)
+    cases = [case for case in CASES if not names or {case.group, case.name, str(case)} & names]
     cases.sort(key=lambda case: not case.file_name.endswith(".py"))  # the slow ones first
+    jobs = [job for job in JOBS if not options.fast and (not names or {"jobs", job.name} & names)]
     with ThreadPoolExecutor(options.jobs) as pool:
-        for line in pool.map(lambda case: record(case, options.fast, options.timeout), cases):
-            print(line, flush=True)
+        work = [pool.submit(record_job, job) for job in jobs]
+        work += [pool.submit(record, case, options.fast, options.timeout) for case in cases]
+        for done in as_completed(work):
+            print(done.result(), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,15 @@ import signal
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cudadiag.collect.recording import OUTPUT, READ_ERRORS, Recording
+from cudadiag.collect.options import FAST
+from cudadiag.collect.recording import OUTPUT, READ_ERRORS, TRAPS, Recording
 from cudadiag.collect.sanitizer import TEXT_FILE, XML_FILE
 from cudadiag.facts import errors
 from cudadiag.facts.names import short_name
+from cudadiag.facts.traps import as_fault
 from cudadiag.model.events import ApiError, Event, Fault, Notice
 from cudadiag.model.evidence import Evidence, Gap, Run
-from cudadiag.model.trace import Process
+from cudadiag.model.trace import Trap
 from cudadiag.parse.program_output import read_program_output
 from cudadiag.parse.sanitizer_text import Summary, read_text
 from cudadiag.parse.sanitizer_xml import DamagedXmlError, read_xml
@@ -25,6 +27,16 @@ _ENDINGS = {
     "interrupted": "The run was interrupted, so the rest was not checked.",
     "stuck-after-fork": "The run was ended, because the sanitizer hung in a forked child.",
 }
+_KILLED = "cudadiag was killed before it could finish a recording, so that run was not checked."
+_NO_CUDA_CALL = Gap(
+    "The program made no CUDA call that reached a GPU, so nothing was checked. Make sure that it "
+    "gets to its GPU code; `cudadiag doctor` checks this machine.",
+    blocking=True,
+)
+_ONLY_TRAPS = Gap(
+    "With --fast, only faults that the GPU traps and calls that the driver refuses are seen. A "
+    "small overflow, a use after free or a race can pass; run without --fast to find those."
+)
 
 
 def _add_text_details(events: list[Event], from_text: list[Event]) -> Iterator[Event]:
@@ -84,37 +96,55 @@ def _breakdown(run: Run, summary: Summary) -> str:
     return f"compute-sanitizer ended with status {run.status} before it summed up the run"
 
 
-def _gaps(
-    run: Run, summary: Summary, events: list[Event], processes: tuple[Process, ...]
-) -> Iterator[Gap]:
-    yield from run.gaps
-    if run.ending in _ENDINGS:
-        yield Gap(_ENDINGS[run.ending], blocking=True)
+def _crash_gap(number: int) -> Gap:
+    return Gap(f"The program was ended by {_signal_name(number)}; a host debugger will show where.")
+
+
+def _sanitizer_gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[Gap]:
     if summary.no_cuda_call and run.ending == "exited":
-        yield Gap(
-            "The program made no CUDA call that the sanitizer saw, so nothing was checked. Make "
-            "sure that it reaches its GPU code; `cudadiag doctor` checks this machine.",
-            blocking=True,
-        )
-    elif summary.program_crashed and run.ending == "exited":
-        yield Gap(
-            f"The program was ended by {_signal_name(run.status)}; a host debugger will show where."
-        )
-    if (summary.total or 0) > summary.unprinted and not events:
+        yield _NO_CUDA_CALL
+    elif summary.program_crashed and run.ending == "exited" and not evidence.events:
+        yield _crash_gap(run.status)
+    if (summary.total or 0) > summary.unprinted and not evidence.events:
         yield Gap(
             "The sanitizer counted errors that its log does not hold. Run again.", blocking=True
         )
-    if (
-        summary.total is not None
-        and not processes
-        and not any("trace" in gap.text for gap in run.gaps)
-    ):
+    is_explained = summary.no_cuda_call or any("trace" in gap.text for gap in run.gaps)
+    if summary.total is not None and not evidence.processes and not is_explained:
         yield Gap(
             "The tracer did not load into the program, so arguments and allocation lines are "
             "unknown. `cudadiag doctor` checks it."
         )
-    if any(process.lost_records for process in processes):
-        yield Gap("The trace was full, so some allocations or calls are unknown.")
+
+
+def _with_sanitizer(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
+    summary = Summary()
+    evidence = replace(evidence, events=tuple(_sanitizer_events(recording, run, summary)))
+    breakdown = _breakdown(run, summary)
+    has_memcheck = any(other.tool == "memcheck" for other in recording.manifest.runs)
+    return replace(
+        evidence,
+        events=evidence.events
+        + ((Notice(topic="sanitizer-error", text=breakdown),) if breakdown else ()),
+        gaps=(*evidence.gaps, *_sanitizer_gaps(run, summary, evidence)),
+        program_failed=summary.program_failed or (run.status != 0 and not summary.no_cuda_call),
+        api_errors_watched=has_memcheck and not breakdown,
+        unreported=summary.unprinted,
+    )
+
+
+def _with_traps(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
+    processes = {process.pid: process for process in evidence.processes}
+    traps = recording.decode(f"{run.tool}/{TRAPS}", tuple[Trap, ...])
+    gaps = [_ONLY_TRAPS]
+    if not traps and not any(process.devices for process in evidence.processes):
+        gaps.append(_NO_CUDA_CALL)
+    if not traps and run.status < 0 and run.ending == "exited":
+        gaps.append(_crash_gap(-run.status))
+    faults = tuple(as_fault(trap, processes.get(trap.pid or 0)) for trap in traps)
+    return replace(
+        evidence, events=faults, gaps=(*evidence.gaps, *gaps), program_failed=run.status != 0
+    )
 
 
 def _obstacles(recording: Recording) -> Iterator[Event]:
@@ -131,27 +161,32 @@ def _obstacles(recording: Recording) -> Iterator[Event]:
 
 def read_run(recording: Recording, run: Run) -> Evidence:
     manifest = recording.manifest
+    obstacles = tuple(_obstacles(recording))
     if run.ending == "not-started":
-        gaps = run.gaps or (Gap("The program was not run.", blocking=True),)
-        return Evidence(tuple(_obstacles(recording)), gaps=gaps, run=run, rank=manifest.rank)
-    summary = Summary()
+        unfinished = "The program was not run." if obstacles else _KILLED
+        return Evidence(
+            obstacles,
+            gaps=run.gaps or (Gap(unfinished, blocking=True),),
+            run=run,
+            rank=manifest.rank,
+        )
     processes = recording.processes(run)
-    events = _sanitizer_events(recording, run, summary)
-    gaps = tuple(_gaps(run, summary, events, processes))
-    if breakdown := _breakdown(run, summary):
-        events.append(Notice(topic="sanitizer-error", text=breakdown))
+    gaps = [
+        *run.gaps,
+        *([Gap(_ENDINGS[run.ending], blocking=True)] if run.ending in _ENDINGS else []),
+    ]
+    if any(process.lost_records for process in processes):
+        gaps.append(Gap("The trace was full, so some allocations or calls are unknown."))
     output = (recording.read(f"{run.tool}/{OUTPUT}") or b"").decode(errors="replace")
-    return Evidence(
-        events=(*events, *_obstacles(recording)),
-        printed=tuple(tally(read_program_output(output))),
+    evidence = Evidence(
         processes=processes,
-        gaps=gaps,
+        gaps=tuple(gaps),
         sources=manifest.sources,
         run=run,
-        program_failed=summary.program_failed or (run.status != 0 and not summary.no_cuda_call),
-        api_errors_watched=any(other.tool == "memcheck" for other in manifest.runs)
-        and not breakdown,
-        unreported=summary.unprinted,
         sanitizer_version=manifest.sanitizer_version,
         rank=manifest.rank,
     )
+    evidence = (_with_traps if run.tool == FAST else _with_sanitizer)(recording, run, evidence)
+    is_quiet = not (evidence.events or run.status or any(process.calls for process in processes))
+    printed = () if is_quiet else tuple(tally(read_program_output(output)))
+    return replace(evidence, events=evidence.events + obstacles, printed=printed)

@@ -14,7 +14,7 @@ from cudadiag.model.evidence import Run
 from cudadiag.model.trace import Process
 
 FORMAT_VERSION = 1
-MANIFEST, TRACE, OUTPUT = "recording.json", "trace.json", "output.txt"
+MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
 MAX_JSON_BYTES = 512 << 20
 READ_ERRORS = (OSError, EOFError, zlib.error)
 
@@ -30,7 +30,7 @@ class Manifest:
     command: tuple[str, ...]
     root: str
     rank: int | None = None
-    leaks: bool = False
+    ranks: int | None = None
     sanitizer_version: tuple[int, ...] = ()
     missing_driver: bool = False
     driver_result: int = 0
@@ -124,7 +124,9 @@ def encode(value: object) -> bytes:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / MANIFEST).write_bytes(msgspec.json.format(encode(manifest), indent=1) + b"\n")
+    descriptor = os.open(folder / MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with open(descriptor, "wb") as file:
+        file.write(msgspec.json.format(encode(manifest), indent=1) + b"\n")
 
 
 def find_recordings(folder: Path) -> list[Path]:

@@ -6,19 +6,24 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from cudadiag.collect.core_dumps import SUFFIX
 from cudadiag.collect.options import FAST, TOOLS
-from cudadiag.collect.recording import MANIFEST
+from cudadiag.collect.recording import MANIFEST, Manifest, write_manifest
 from cudadiag.model.errors import InputError
 
 
 def _is_replaceable(folder: Path) -> bool:
     """Only an empty folder or an earlier recording, with nothing else in it, is overwritten."""
-    names = set(os.listdir(folder))
+    names = {name for name in os.listdir(folder) if not name.startswith(".saving-")}
     return not names or (MANIFEST in names and names <= {MANIFEST, FAST, *TOOLS})
 
 
-def prepare_destination(folder: Path, rank: int | None) -> Path:
-    """Checks, before the run, where its recording will go. Each rank gets a subfolder."""
+def prepare_destination(folder: Path, placeholder: Manifest) -> Path:
+    """Claims the folder before the run, with a subfolder for each rank.
+
+    If cudadiag is killed, the placeholder stays, and no earlier run can pass for this one.
+    """
+    rank = placeholder.rank
     destination = Path(os.path.realpath(folder if rank is None else folder / f"rank-{rank}"))
     try:
         if rank is not None and (folder / MANIFEST).exists():
@@ -27,7 +32,7 @@ def prepare_destination(folder: Path, rank: int | None) -> Path:
         destination.mkdir(mode=0o700, exist_ok=True)
         if not _is_replaceable(destination):
             raise InputError(f"{destination} holds other files; give --save a new or empty folder")
-        tempfile.TemporaryFile(dir=destination).close()
+        write_manifest(destination, placeholder)
     except OSError as error:
         raise InputError(
             f"cannot save to {destination}: {error.strerror}; choose another folder"
@@ -52,14 +57,13 @@ def save_recording(source: Path, destination: Path) -> None:
         for run in (path for path in source.iterdir() if path.is_dir()):
             (staged / run.name).mkdir(mode=0o700)
             for file in run.iterdir():
-                compress = file.suffix != ".gpucore"
+                compress = file.suffix != SUFFIX
                 _copy_private(
                     file, staged / run.name / (file.name + ".gz" * compress), compress=compress
                 )
         _copy_private(source / MANIFEST, staged / MANIFEST, compress=False)
-        (destination / MANIFEST).unlink(missing_ok=True)
         for old in destination.iterdir():
-            if old != staged:
+            if old != staged and old.is_dir():
                 shutil.rmtree(old)
         # The manifest moves last, since it is what makes the folder a recording.
         for new in sorted(staged.iterdir(), key=lambda path: path.name == MANIFEST):

@@ -1,12 +1,13 @@
 """Runs a command to its end, or ends it."""
 
 import os
+import resource
 import signal
 import subprocess
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -116,6 +117,12 @@ def supervise(
         )
     finally:
         relay.start()
+    if log is None:
+        # The driver aborts after a GPU core dump, which could also dump all of the host's memory.
+        with suppress(OSError):
+            resource.prlimit(
+                process.pid, resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1])
+            )
     tree = ProcessTree(process.pid, environment[MARKER], under_sanitizer=log is not None)
     try:
         ending = _wait(

@@ -1,18 +1,16 @@
 """Names the return addresses in one file."""
 
 import bisect
-import itertools
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Collection
 
-from elftools.common.exceptions import DWARFError
-
-from cudadiag.collect.elf import FUNCTION, UNREADABLE, Elf, mapped
+from cudadiag.collect.elf import UNREADABLE, mapped
 from cudadiag.facts.names import demangle
 from cudadiag.model.frames import Frame, Stack
+from cudadiag.parse.elf import FUNCTION, Elf
 
 _ANSWER = re.compile(r"^0x([0-9a-f]+)\n((?:(?!0x).*\n)*)", re.MULTILINE)
 _LEVEL = re.compile(r"(.*)\n(.*):(\d+|\?).*\n")
@@ -51,28 +49,18 @@ def _lines_by_addr2line(
     }
 
 
-def lines_from_table(elf: Elf, offsets: Collection[int]) -> dict[int, list[tuple[str, str, int]]]:
+def _lines_from_table(path: str, offsets: Collection[int]) -> dict[int, list[tuple[str, str, int]]]:
     """The same from the line table alone, so an inlined call shows as the callee's line."""
+    from cudadiag.parse.line_table import host_rows
+
     wanted = sorted(offsets)
-    found = {}
-    dwarf = elf.file.get_dwarf_info()
-    for unit in dwarf.iter_CUs():
-        program = dwarf.line_program_for_CU(unit)
-        if program is None:
-            continue
-        built_in = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
-        first = 0 if program["version"] >= 5 else 1
-        folders = [b""] * first + list(program["include_directory"])
-        states = [entry.state for entry in program.get_entries() if entry.state]
-        for state, following in itertools.pairwise(states):
-            low, high = (bisect.bisect_left(wanted, s.address) for s in (state, following))
-            for offset in [] if state.end_sequence else wanted[low:high]:
-                entry = program["file_entry"][state.file - first]
-                path = os.path.join(
-                    built_in.value if built_in else b"", folders[entry.dir_index], entry.name
-                )
-                found[offset] = [("", os.fsdecode(path), state.line)]
-    return found
+    return {
+        offset: [("", row.file, row.line)]
+        for row in host_rows(path)
+        for offset in wanted[
+            bisect.bisect_left(wanted, row.start) : bisect.bisect_left(wanted, row.end)
+        ]
+    }
 
 
 def name_offsets(path: str, offsets: Collection[int], *, with_lines: bool) -> dict[int, Stack]:
@@ -85,8 +73,8 @@ def name_offsets(path: str, offsets: Collection[int], *, with_lines: bool) -> di
             names = _function_names(elf, offsets)
             if with_lines and (elf.section(".debug_line") or elf.section(".gnu_debuglink")):
                 found = _lines_by_addr2line(path, offsets)
-                lines = lines_from_table(elf, offsets) if found is None else found
-    except (*UNREADABLE, DWARFError, LookupError, subprocess.SubprocessError):
+                lines = _lines_from_table(path, offsets) if found is None else found
+    except (*UNREADABLE, subprocess.SubprocessError):
         lines = {}  # the file has gone or is damaged: the frames keep what they have
     named = {}
     for offset in offsets:

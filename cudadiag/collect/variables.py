@@ -6,10 +6,11 @@ import struct
 from collections.abc import Collection, Iterator
 from typing import Literal
 
-from cudadiag.collect.elf import OBJECT, UNREADABLE, Elf, mapped
+from cudadiag.collect.elf import UNREADABLE, mapped
 from cudadiag.facts.names import demangle
 from cudadiag.model.trace import Variable
 from cudadiag.parse import fatbin
+from cudadiag.parse.elf import OBJECT, Elf
 
 Space = Literal["__device__", "__constant__"]
 DeviceSymbols = dict[str, tuple[Space, int]]
@@ -36,7 +37,9 @@ def _symbols_in(image: bytes) -> Iterator[tuple[str, Space, int]]:
     cubin = Elf(image)
     for symbol in cubin.symbols():
         section = (
-            cubin.sections[symbol.section].name if symbol.section < len(cubin.sections) else ""
+            cubin.name_of(cubin.sections[symbol.section])
+            if symbol.section < len(cubin.sections)
+            else ""
         )
         if symbol.size and section.startswith((".nv.constant3", ".nv.global")):
             yield (
@@ -85,7 +88,7 @@ def _registered(elf: Elf, device_symbols: DeviceSymbols) -> Iterator[Variable]:
         for name in device_symbols
         for match in re.finditer(re.escape(name.encode()) + b"\0", constants)
     }
-    data = [s for s in elf.sections if s.name in (".bss", ".lbss", ".data")]
+    data = [s for s in elf.sections if elf.name_of(s) in (".bss", ".lbss", ".data")]
     code = elf.content(text)
     loads = [
         (at, address)

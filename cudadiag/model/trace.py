@@ -158,3 +158,16 @@ class Process:
         yield from self.unfinished
         for buffer in self.allocations:
             yield from filter(None, (buffer.made, buffer.freed))
+
+
+@dataclass(frozen=True, slots=True)
+class Trap:
+    """An exception in a GPU core dump, by the debugger's number for it. `stack` is the thread's."""
+
+    exception: int
+    launch: Launch | None = None
+    stack: Stack = ()
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+    threads: int = 1
+    pid: int | None = None

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cudadiag.collect.core_dumps import is_elf_file, read_dump_file
 from cudadiag.collect.recorded_evidence import read_run
-from cudadiag.collect.recording import Recording, find_recordings
+from cudadiag.collect.recording import MANIFEST, Manifest, Recording, find_recordings
 from cudadiag.model.errors import InputError
-from cudadiag.model.evidence import Evidence
+from cudadiag.model.evidence import Evidence, Gap
 from cudadiag.model.report import Diagnostic, Report
 from cudadiag.rules.catalogue import explanation
 from cudadiag.rules.triage.merging import Merger
@@ -33,10 +34,7 @@ class ReportBuilder:
 
     def add(self, evidence: Evidence) -> None:
         diagnostics, gaps = diagnose(evidence)
-        was_ended = evidence.run is not None and evidence.run.ending == "interrupted"
-        self._merger.add(
-            diagnostics, evidence.rank if evidence.program_failed or was_ended else None
-        )
+        self._merger.add(diagnostics, _failed_ranks(evidence))
         self._pieces += 1
         self._complete &= not any(gap.blocking for gap in gaps)
         self._cut_short |= CUT_SHORT in gaps
@@ -47,20 +45,38 @@ class ReportBuilder:
             near = range(line - _CONTEXT_LINES, line + _CONTEXT_LINES + 1)
             self._sources.setdefault(file, {}).update((n, lines[n]) for n in near if n in lines)
 
-    def add_recording(self, folder: Path) -> None:
+    def _add_recording(self, folder: Path) -> Manifest:
         recording = Recording(folder)
         self.command = self.command or recording.manifest.command
         self.root = self.root or recording.manifest.root
         if not recording.manifest.runs:
-            raise recording.damaged("recording.json", "it lists no run")
+            raise recording.damaged(MANIFEST, "it lists no run")
         for run in recording.manifest.runs:
             self.add(read_run(recording, run))
+        return recording.manifest
+
+    def _add_job(self, folders: list[Path]) -> None:
+        """One damaged or missing rank must neither hide the others' causes nor pass unseen."""
+        expected = 0
+        for folder in folders:
+            try:
+                expected = max(expected, self._add_recording(folder).ranks or 0)
+            except InputError as error:
+                self.add(Evidence(gaps=(Gap(f"{error}.", blocking=True),)))
+        if expected > len(folders):
+            text = f"The job had {expected:,} ranks, but only {len(folders):,} left a recording."
+            self.add(Evidence(gaps=(Gap(text, blocking=True),)))
 
     def add_path(self, name: str, source_root: Path) -> None:
-        recordings = find_recordings(Path(name)) if name != "-" and Path(name).is_dir() else []
-        for folder in recordings:
-            self.add_recording(folder)
-        if not recordings:
+        path = Path(name)
+        recordings = find_recordings(path) if name != "-" and path.is_dir() else []
+        if recordings == [path]:
+            self._add_recording(path)
+        elif recordings:
+            self._add_job(recordings)
+        elif name != "-" and is_elf_file(path):
+            self.add(read_dump_file(path, source_root))
+        else:
             from cudadiag.collect.logs import read_logs
 
             for evidence in read_logs(name, source_root):
@@ -80,6 +96,18 @@ class ReportBuilder:
             sources=self._sources,
             explanations={page.cause: page for page in pages if page},
         )
+
+
+def _failed_ranks(evidence: Evidence) -> list[int]:
+    run = evidence.run
+    if run is None or not (evidence.program_failed or run.ending in ("interrupted", "not-started")):
+        return []
+    ranks = {
+        process.rank: process.exited for process in evidence.processes if process.rank is not None
+    }
+    if len(ranks) > 1:
+        return [rank for rank, exited in ranks.items() if not exited]
+    return [] if evidence.rank is None else [evidence.rank]
 
 
 def _places(diagnostics: list[Diagnostic]) -> Iterator[tuple[str, int]]:

@@ -24,6 +24,7 @@ def access_label(incident: Incident, text: str) -> Label | None:
     """`text` continues "256 threads read"."""
     fault = incident.faults[0]
     threads = len({(fault.thread, fault.block) for fault in incident.faults})
+    threads = incident.count if fault.address is None else threads
     is_cut_short = incident.evidence.unreported or incident.count > len(incident.events)
     who = f"{'at least ' if is_cut_short else ''}{counted(threads, 'thread')}"
     action = (

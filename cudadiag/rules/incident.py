@@ -210,7 +210,9 @@ class Incident:
     ) -> Diagnostic:
         """`at` defaults to the faulting line, then to the call. Empty parts are dropped."""
         processes = filter(None, (self.process, *self.peers))
-        ranks = {self.evidence.rank, *(e.rank for e in self.events), *(p.rank for p in processes)}
+        ranks = {*(e.rank for e in self.events), *(p.rank for p in processes)} - {None} or {
+            self.evidence.rank
+        }
         tests = [
             self.call.test if self.call else "",
             *(p.test for p in (self.process, *self.peers) if p),

@@ -5,6 +5,9 @@ from cudadiag.rules.incident import Incident
 
 CAUSE = "host-pointer-on-device"
 _FIX = "allocate with `cudaMalloc`, copy the data with `cudaMemcpy`, and pass the device pointer"
+_OR_A_SYMBOL = (
+    "a __device__ or __constant__ symbol passed as a pointer (symbol-as-pointer) looks the same"
+)
 
 
 def _in_memset(incident: Incident) -> Diagnostic | None:
@@ -17,6 +20,25 @@ def _in_memset(incident: Incident) -> Diagnostic | None:
         f"{incident.call_name} is given {sides[0].place}",
         labels=[incident.label("call", incident.site, "this needs device memory")],
         help=["pass the device pointer itself, not its address; for host memory use `memset`"],
+    )
+
+
+def _by_argument_alone(access: BadAccess) -> Diagnostic | None:
+    """A core dump has the arguments, but no map of the host's memory."""
+    incident = access.incident
+    pointer = next((p for p in access.pointers if looks_like_host(p.value)), None)
+    if pointer is None or incident.process:
+        return None
+    what = looks_like_host(pointer.value)
+    return incident.diagnostic(
+        CAUSE,
+        "possible" if "static" in what else "likely",
+        f"{incident.kernel_name} is given a host address: {pointer} is {pointer.value:#x}, like"
+        f" {what}",
+        labels=[access_label(incident, "an illegal address here")],
+        notes=[_OR_A_SYMBOL if "static" in what else ""],
+        help=[_FIX, incident.rerun_advice],
+        error=ILLEGAL_ADDRESS,
     )
 
 
@@ -42,11 +64,7 @@ def _by_address_alone(access: BadAccess) -> Diagnostic | None:
                 else ""
             ),
             "a wild index could also land there" if may_be_chance else "",
-            (
-                ""
-                if is_mapped
-                else "a __device__ or __constant__ symbol passed as a pointer looks the same"
-            ),
+            ("" if is_mapped else _OR_A_SYMBOL),
         ],
         help=[
             _FIX,
@@ -63,7 +81,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         return _in_memset(incident)
     pointer = access.through("host")
     if pointer is None:
-        return _by_address_alone(access)
+        return _by_address_alone(access) if access.addresses else _by_argument_alone(access)
     is_nested = pointer.upload is not None or pointer.field is not None
     return incident.diagnostic(
         CAUSE,

@@ -39,8 +39,7 @@ class _Merged:
         ):
             self.first, self.first_rank = diagnostic, _only_rank(diagnostic)
         self.count += diagnostic.count
-        for rank in diagnostic.ranks:
-            self.ranks |= 1 << rank if 0 <= rank < 1 << 24 else 0
+        self.ranks |= _as_bits(diagnostic.ranks)
         self.tests.update(dict.fromkeys(diagnostic.tests[: _MAX_TESTS - len(self.tests)]))
         for new in diagnostic.consequences:
             key = new.cause, new.error, new.location or new.message
@@ -50,7 +49,7 @@ class _Merged:
                 self.consequences[key] = new
 
     def result(self) -> Diagnostic:
-        ranks = set_bits(self.ranks)
+        ranks = _from_bits(self.ranks)
         leads = len(ranks) > 1 and self.first_rank is not None and self.first.time
         notes = (
             (f"rank {self.first_rank} met this first, and the numbers shown are its own",)
@@ -67,7 +66,11 @@ def _only_rank(diagnostic: Diagnostic) -> int | None:
     return diagnostic.ranks[0] if len(diagnostic.ranks) == 1 else None
 
 
-def set_bits(bits: int) -> tuple[int, ...]:
+def _as_bits(ranks: Iterable[int]) -> int:
+    return sum(1 << rank for rank in set(ranks) if 0 <= rank < 1 << 24)
+
+
+def _from_bits(bits: int) -> tuple[int, ...]:
     return tuple(position for position, bit in enumerate(reversed(bin(bits))) if bit == "1")
 
 
@@ -92,14 +95,13 @@ class Merger:
         self._merged: dict[Hashable, _Merged] = {}
         self._failed_ranks = 0
 
-    def add(self, diagnostics: Iterable[Diagnostic], failed_rank: int | None = None) -> None:
-        """`failed_rank` is the rank that these came from, if its program failed or was ended."""
+    def add(self, diagnostics: Iterable[Diagnostic], failed_ranks: Iterable[int] = ()) -> None:
+        """`failed_ranks` are those whose program failed or was ended, for whatever reason."""
         for diagnostic in diagnostics:
             self._merged.setdefault(
                 _key(diagnostic), _Merged(diagnostic, _only_rank(diagnostic))
             ).add(diagnostic)
-        if failed_rank is not None and 0 <= failed_rank < 1 << 24:
-            self._failed_ranks |= 1 << failed_rank
+        self._failed_ranks |= _as_bits(failed_ranks)
 
     def _blame_first_rank(self, found: list[Diagnostic]) -> list[Diagnostic]:
         """The ranks that failed with no cause of their own go under the earliest cause."""
@@ -122,7 +124,9 @@ class Merger:
             for d in followers
         ]
         explained = {rank for d in found if _is_root(d) for rank in d.ranks}
-        if silent := tuple(rank for rank in set_bits(self._failed_ranks) if rank not in explained):
+        if silent := tuple(
+            rank for rank in _from_bits(self._failed_ranks) if rank not in explained
+        ):
             message = (
                 f"{ranks_text(silent)} had no CUDA fault, and probably failed because"
                 f" {ranks_text(first.ranks)} did"

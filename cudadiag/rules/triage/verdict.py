@@ -46,6 +46,10 @@ def _with_context(found: Diagnostic, finding: Finding) -> Diagnostic:
             f"the {'launch' if incident.launch else 'call'} was reached from"
             f" {', from '.join(callers)}"
         )
+    if incident.peers and incident.process and incident.process.rank is not None:
+        notes.append(
+            f"rank {incident.process.rank} met this first, and the numbers shown are its own"
+        )
     if frames and not incident.site:
         name = short_name(frames[0].function) or base_name(frames[0].module)
         offset = "" if frames[0].function or not frames[0].offset else f"+{frames[0].offset:#x}"

@@ -1,0 +1,158 @@
+"""Runs the program once for each tool, and records each run."""
+
+import os
+import shutil
+import threading
+from pathlib import Path
+
+from cudadiag.collect import sanitizer as sanitizers
+from cudadiag.collect.core_dumps import collect_dumps, dump_variables
+from cudadiag.collect.ctest import name_tests
+from cudadiag.collect.injection import Injection
+from cudadiag.collect.mentions import find_mentions
+from cudadiag.collect.options import FAST, RunOptions
+from cudadiag.collect.recording import OUTPUT, TRACE, TRAPS, encode
+from cudadiag.collect.sanitizer import Sanitizer
+from cudadiag.collect.supervise import Execution, supervise
+from cudadiag.collect.traces import read_traces
+from cudadiag.facts import errors
+from cudadiag.facts.names import short_name
+from cudadiag.model.evidence import Gap, Run
+from cudadiag.model.trace import Process
+
+_MAX_SCANNED_BYTES = 32 << 20
+
+
+def _start_of(path: Path) -> str:
+    try:
+        with path.open(errors="replace") as file:
+            return file.read(_MAX_SCANNED_BYTES)
+    except OSError:
+        return ""
+
+
+def _pool_gaps(traces: Path) -> list[Gap]:
+    lines = _start_of(traces / "pools").splitlines()
+    notes = dict(line.split("\t", 1) for line in lines if "\t" in line)
+    unseen = "An overflow that stays inside the pool was not seen."
+    return [
+        Gap(f"{name}'s memory pool stayed on, because {reason}. {unseen}")
+        for name, reason in sorted(notes.items())
+    ]
+
+
+def _stray_gaps(execution: Execution, processes: list[Process]) -> list[Gap]:
+    users = [process.pid for process in processes if process.pid in execution.strays]
+    text = "was still using CUDA when the command ended, and was stopped. Wait for it."
+    return [Gap(f"Process {pid} {text}", blocking=True) for pid in users]
+
+
+def _input_position() -> int | None:
+    """Where stdin stands, if it is a file that can be given to the next run again."""
+    try:
+        return os.lseek(0, 0, os.SEEK_CUR)
+    except OSError:
+        return None
+
+
+class Recorder:
+    """With no sanitizer, the run is a fast one. `lines` gathers the source lines to keep."""
+
+    def __init__(
+        self,
+        command: list[str],
+        options: RunOptions,
+        folder: Path,
+        injection: Injection,
+        sanitizer: Sanitizer | None,
+    ) -> None:
+        self._command, self._options, self._folder = command, options, folder
+        self._injection, self._sanitizer = injection, sanitizer
+        self.lines: set[tuple[str, int]] = set()
+        self.processes: list[Process] = []
+
+    def _execute(self, tool: str, folder: Path, traces: Path, stop: threading.Event) -> Execution:
+        options, injection, sanitizer = self._options, self._injection, self._sanitizer
+        if sanitizer is None:
+            environment = injection.environment(
+                traces, keep_pools=True, preload=True
+            ) | dump_variables(traces)
+            return supervise(
+                self._command, environment, log=None, timeout=options.timeout, stop=stop
+            )
+        prefix = sanitizers.sanitizer_command(sanitizer, tool, options, folder, injection.tracer)
+        # The other tools gain nothing from turning pools off.
+        keep_pools = options.keep_pools or tool not in ("memcheck", "initcheck")
+        preload = not sanitizer.has("--preload-library")
+        environment = injection.environment(traces, keep_pools=keep_pools, preload=preload)
+        program, *arguments = self._command
+        if program.startswith("-"):  # the sanitizer would take it for one of its own options
+            program = os.path.abspath(shutil.which(program) or program)
+        log = folder / sanitizers.TEXT_FILE
+        return supervise(
+            [*prefix, program, *arguments], environment, log=log, timeout=options.timeout, stop=stop
+        )
+
+    def _setup_gaps(self, tool: str, traces: Path) -> list[Gap]:
+        gaps = list(self._injection.gaps)
+        if tool in ("memcheck", "initcheck"):
+            gaps += _pool_gaps(traces)
+        if filters := sanitizers.filters_in(self._options.sanitizer_args):
+            gaps.append(Gap(f"What the sanitizer's {', '.join(filters)} left out was not checked."))
+        return gaps
+
+    def _run(self, tool: str, stop: threading.Event) -> Run:
+        folder, traces = self._folder / tool, self._injection.folder / tool
+        folder.mkdir()
+        traces.mkdir()
+        execution = self._execute(tool, folder, traces, stop)
+        text, xml = (
+            _start_of(folder / name) for name in (sanitizers.TEXT_FILE, sanitizers.XML_FILE)
+        )
+        mentions = find_mentions(text, xml, execution.output.decode(errors="replace"))
+        traps, gaps = collect_dumps(traces, folder) if tool == FAST else ([], [])
+        for trap in traps:
+            mentions.lines.update((frame.file, frame.line) for frame in trap.stack)
+            mentions.kernels.update(short_name(frame.function) for frame in trap.stack)
+        has_findings = (
+            bool(traps) if tool == FAST else "SUMMARY: 0 " not in text or bool(mentions.kernels)
+        )
+        troubled = has_findings or execution.status != 0 or execution.ending != "exited"
+        processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)
+        self.processes = name_tests(processes)
+        gaps += [*trace_gaps, *self._setup_gaps(tool, traces), *_stray_gaps(execution, processes)]
+
+        shutil.rmtree(traces)  # first, since on a full disk this makes room for the rest
+        (folder / TRACE).write_bytes(encode(self.processes))
+        (folder / OUTPUT).write_bytes(execution.output)
+        if tool == FAST:
+            (folder / TRAPS).write_bytes(encode(traps))
+        stacks = {
+            id(call.stack): call.stack for process in processes for call in process.all_calls()
+        }
+        self.lines |= mentions.lines | {
+            (f.file, f.line) for stack in stacks.values() for f in stack
+        }
+        return Run(
+            tool, execution.ending, execution.status, round(execution.seconds, 3), tuple(gaps)
+        )
+
+    def _context_died(self) -> bool:
+        results = {call.result for process in self.processes for call in process.calls}
+        return any(errors.is_sticky(errors.name_of(result)) for result in results)
+
+    def run_all(self, stop: threading.Event) -> tuple[Run, ...]:
+        runs: list[Run] = []
+        start_of_input = _input_position()
+        for tool in self._options.tools:
+            if runs and (runs[-1].ending != "exited" or stop.is_set() or self._context_died()):
+                gap = Gap(
+                    f"{tool} was not run, because the run before it did not get through.",
+                    blocking=True,
+                )
+                runs.append(Run(tool, "not-started", gaps=(gap,)))
+                continue
+            if runs and start_of_input is not None:
+                os.lseek(0, start_of_input, os.SEEK_SET)
+            runs.append(self._run(tool, stop))
+        return tuple(runs)
