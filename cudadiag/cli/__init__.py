@@ -7,6 +7,7 @@ import click
 from cudadiag import __version__
 from cudadiag.cli.analyze import analyze
 from cudadiag.cli.demo import demo
+from cudadiag.cli.doctor import doctor
 from cudadiag.cli.explain import explain
 from cudadiag.cli.inspect import inspect
 from cudadiag.cli.run import run
@@ -46,7 +47,7 @@ def _fail(context: click.Context, message: str, code: int) -> None:
 @click.group(
     "cudadiag",
     cls=_Commands,
-    commands=[run, analyze, explain, inspect, demo],
+    commands=[run, analyze, explain, inspect, doctor, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="cudadiag")

@@ -1,28 +1,28 @@
-"""Asks this machine's CUDA driver about itself."""
+"""Asks this machine's CUDA driver about itself.
 
+It uses ctypes, since cuda-python refuses the old and broken drivers that most need describing.
+"""
+
+import contextlib
 import ctypes
+import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from ctypes import byref, c_int, c_size_t
+from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
-from cudadiag.model.gpu import Device
+from cudadiag.model.gpu import Device, DriverState
 
-
-@dataclass(frozen=True, slots=True)
-class DriverState:
-    """`result` is what cuInit returned. `problem` says why the driver could not be asked."""
-
-    version: int = 0
-    result: int = 0
-    devices: tuple[Device, ...] = ()
-    problem: str = ""
+LIBRARY = "libcuda.so.1"
+MAJOR_ATTRIBUTE, MINOR_ATTRIBUTE = 75, 76
 
 
 def has_driver() -> bool:
     try:
-        ctypes.CDLL("libcuda.so.1")
+        ctypes.CDLL(LIBRARY)
     except OSError:
         return False
     return True
@@ -30,41 +30,52 @@ def has_driver() -> bool:
 
 def probe_driver(timeout: float = 30) -> DriverState:
     """Asks in a process of its own, since a sick driver can hang or crash its caller."""
-    if not has_driver():
-        return DriverState(problem="libcuda.so.1 cannot be loaded")
+    command = [sys.executable, "-m", __name__]
     try:
-        command = [sys.executable, "-m", __name__]
-        done = subprocess.run(command, capture_output=True, timeout=timeout, check=False)
-        return msgspec.json.decode(done.stdout, type=DriverState)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=False
+        )
+        # The driver may print too, as it does under CUDA_LOG_FILE=stdout.
+        answer = next((line for line in done.stdout.splitlines() if line.startswith(b"{")), b"")
+        return msgspec.json.decode(answer, type=DriverState)
     except subprocess.TimeoutExpired:
         return DriverState(problem=f"the driver did not answer in {timeout:g} s")
     except (OSError, msgspec.DecodeError):
-        return DriverState(problem="the driver could not be queried through cuda-python")
+        return DriverState(problem="the process that asked the driver crashed")
+
+
+def _loaded_file() -> str:
+    with contextlib.suppress(OSError):
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        if found := re.search(r"/(?:.*/)?libcuda\.so.*", maps):
+            return found[0]
+    return LIBRARY
+
+
+def _device(cuda: ctypes.CDLL, ordinal: int, version: int) -> Device:
+    handle, major, minor, memory = c_int(), c_int(), c_int(), c_size_t()
+    name = ctypes.create_string_buffer(256)
+    cuda.cuDeviceGet(byref(handle), ordinal)
+    cuda.cuDeviceGetName(name, len(name) - 1, handle)
+    cuda.cuDeviceGetAttribute(byref(major), MAJOR_ATTRIBUTE, handle)
+    cuda.cuDeviceGetAttribute(byref(minor), MINOR_ATTRIBUTE, handle)
+    cuda.cuDeviceTotalMem_v2(byref(memory), handle)
+    arch = major.value * 10 + minor.value
+    return Device(ordinal, name.value.decode(errors="replace"), arch, version, memory.value)
 
 
 def _ask() -> DriverState:
-    from cuda.bindings import driver
-
-    _, version = driver.cuDriverGetVersion()
-    (result,) = driver.cuInit(0)
-    if result:
-        return DriverState(version or 0, int(result))
-    attribute = driver.CUdevice_attribute
-    devices = []
-    for ordinal in range(driver.cuDeviceGetCount()[1]):
-        _, device = driver.cuDeviceGet(ordinal)
-        name = driver.cuDeviceGetName(128, device)[1].split(b"\0")[0].decode(errors="replace")
-        major, minor = (
-            driver.cuDeviceGetAttribute(part, device)[1]
-            for part in (
-                attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-            )
-        )
-        memory = driver.cuDeviceTotalMem(device)[1]
-        devices.append(Device(ordinal, name, major * 10 + minor, version, memory))
-    return DriverState(version, 0, tuple(devices))
+    try:
+        cuda = ctypes.CDLL(LIBRARY)
+    except OSError as error:
+        return DriverState(problem=str(error), loadable=False)
+    version, count = c_int(), c_int()
+    cuda.cuDriverGetVersion(byref(version))
+    result = cuda.cuInit(0) or cuda.cuDeviceGetCount(byref(count))
+    state = DriverState(version.value, result, library=_loaded_file())
+    devices = (_device(cuda, ordinal, version.value) for ordinal in range(count.value))
+    return replace(state, devices=tuple(device for device in devices if device.arch))
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(msgspec.json.encode(_ask()))
+    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(_ask()) + b"\n")

@@ -25,6 +25,18 @@ class Device:
 
 
 @dataclass(frozen=True, slots=True)
+class DriverState:
+    """`result` is what cuInit returned. `problem` says why the driver could not be asked."""
+
+    version: int = 0
+    result: int = 0
+    devices: tuple[Device, ...] = ()
+    problem: str = ""
+    loadable: bool = True
+    library: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Target:
     """One compiled form of some GPU code: machine code, PTX or link-time IR for an architecture."""
 

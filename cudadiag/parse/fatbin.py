@@ -166,7 +166,9 @@ def cubin_target(header: bytes) -> Target | None:
     if header[8] >= 8:
         specific = flags & 0x8 or _marked_arch_specific(header)
         return Target("sass", flags >> 8 & 0xFF, "a" if specific else "")
-    return Target("sass", flags & 0xFF, "a" if flags & 0x800 else "")
+    arch = flags & 0xFF
+    # The same bit meant something else before there was an sm_90a.
+    return Target("sass", arch, "a" if flags & 0x800 and arch >= 90 else "")
 
 
 def ptx_target(text: bytes) -> Target | None:

@@ -22,6 +22,7 @@ MAX_IMAGES = 500_000
 UNPACK_BUDGET = 32 << 20
 _LARGEST_EMPTY_IMAGE = 8 << 10
 _PTX_HEAD = 64 << 10
+_GOLDEN_RATIO = 1.6180339887
 
 
 def _host_kind(layout: Layout) -> FileKind:
@@ -82,8 +83,9 @@ def _module(binary: FatBinary) -> Module:
 def _sample(entries: list[Entry]) -> Iterator[Entry]:
     """All the entries if they fit the budget, else some from all over the file."""
     left = UNPACK_BUDGET
-    stride = 1 + sum(min(entry.size, left) for entry in entries) // left
-    for entry in entries[::stride]:
+    # Any start of this order is spread evenly, and unlike a stride it favours no architecture.
+    for index in sorted(range(len(entries)), key=lambda index: index * _GOLDEN_RATIO % 1):
+        entry = entries[index]
         if entry.size <= left:
             left -= entry.size
             yield entry
@@ -119,6 +121,8 @@ def _read_container(data: Buffer, kind: FileKind, unpack: bool) -> Contents:
         if not _is_empty(data, binary) or (parts and not binary.entries):
             modules.append(replace(_module(binary), member=member, parts=(*map(_module, parts),)))
             entries += (e for b in (binary, *parts) for e in b.entries if e.readable)
+    if any(entry.size > fatbin.MAX_PAYLOAD_BYTES for entry in entries):
+        raise DamagedError("an image claims a size that is too large, over 1 GiB")
     sample = list(_sample(entries)) if unpack else []
     contents = Contents(
         kind, tuple(modules), len(found) - len(modules), sampled=len(sample) < len(entries)

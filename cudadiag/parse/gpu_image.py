@@ -60,6 +60,8 @@ def read_entry(data: fatbin.Buffer, entry: fatbin.Entry) -> Image:
     if not content or entry.target is None:
         raise DamagedError(f"the image for {entry.target} does not decompress")
     image = read_ptx(content) if entry.target.kind == "ptx" else read_cubin(content)
-    if image.target.arch != entry.target.arch:
+    # Only PTX always spells out its suffix.
+    suffix_differs = image.target.kind == "ptx" and image.target.suffix != entry.target.suffix
+    if image.target.arch != entry.target.arch or suffix_differs:
         raise DamagedError(f"the image labelled {entry.target} holds {image.target}")
     return image
