@@ -21,7 +21,7 @@ _BLAME = {
 }
 
 
-def sentence(text: str) -> str:
+def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
@@ -29,14 +29,18 @@ def _named(causes: tuple[str, ...]) -> tuple[Reason, ...]:
     return tuple(Reason(cause, "") for cause in causes)
 
 
+def renumbering(error: ErrorCode) -> str:
+    """The end of a headline, for an error that had another number."""
+    renumbered = error.old_number not in (None, error.number)
+    return f" (it was {error.old_number} up to CUDA 10.0)" if renumbered else ""
+
+
 def for_error(error: ErrorCode, headline: str = "", sticky: bool | None = None) -> Answer:
     advice = advice_for(error.name)
-    renumbered = error.old_number not in (None, error.number)
-    history = f", and was {error.old_number} up to CUDA 10.0" if renumbered else ""
     return Answer(
         kind="error",
         name=error.name,
-        headline=headline or f"{error.name} is {error.number}{history}",
+        headline=headline or f"{error.name} is {error.number}{renumbering(error)}",
         number=error.number,
         old_number=error.old_number,
         driver_name=error.driver_name or None,
@@ -58,10 +62,10 @@ def for_status(status: LibraryStatus) -> Answer:
         number=status.number,
         message=status.message or None,
         sticky=False,
-        meaning=sentence(status.meaning),
+        meaning=_sentence(status.meaning),
         notes=("It is not a CUDA error number, but a sticky CUDA error can lie behind it.",),
         likely_causes=_named(status.causes),
-        steps=(sentence(status.next_step),),
+        steps=(_sentence(status.next_step),),
     )
 
 
@@ -74,5 +78,5 @@ def for_xid(xid: Xid) -> Answer:
         meaning=_BLAME[xid.blame],
         notes=("An Xid is the kernel driver's report. It is not a CUDA error number.",),
         likely_causes=_named(xid.causes),
-        steps=(sentence(xid.next_step),),
+        steps=(_sentence(xid.next_step),),
     )

@@ -48,7 +48,7 @@ def _meanings(number: int) -> list[Answer]:
     found = []
     today, old = errors.by_number(number), errors.by_old_number(number)
     if today:
-        when = " today" if old and old != today else ""
+        when = " today" if old and old != today else answers.renumbering(today)
         found.append(answers.for_error(today, f"{number} is {today.name}{when}"))
     if old and old != today:
         headline = f"{number} was {old.name} up to CUDA 10.0, and is {old.number} today"
@@ -121,6 +121,12 @@ def _quoted_messages(text: str) -> list[Answer]:
     )
 
 
+def _names_in_words(text: str) -> list[Answer]:
+    """A name with no prefix, as PyCUDA prints it: `cuCtxSynchronize failed: launch failed`."""
+    wanted = _bare(text.rpartition(":")[2].strip())
+    return _errors(number for name, number in _names().items() if _bare(name) == wanted)
+
+
 def _labelled_number(text: str) -> list[Answer]:
     if re.search(f"{_LIBRARY}|{_FOREIGN}", text) and not re.search(r"cuda (failure|error)", text):
         return []
@@ -136,10 +142,12 @@ def _exact(text: str) -> Iterator[list[Answer]]:
     """The surest kind of match first. Words outrank a number, which may be an old one."""
     yield _distinct(answers.for_xid(x) for x in map(xids.by_number, xid_numbers(text)) if x)
     if not xid_numbers(text):
-        yield _named_statuses(text) + _named_errors(text)
+        # NCCL's status only says that CUDA failed, and CUDA's own message follows it.
+        passed_on = _quoted_messages(text.partition("cuda failure")[2])
+        yield _named_statuses(text) + (_named_errors(text) or passed_on)
         yield _described_statuses(text)
         yield _quoted_messages(text)
-        yield _errors(number for name, number in _names().items() if _bare(name) == _bare(text))
+        yield _names_in_words(text)
         yield _labelled_number(text)
 
 

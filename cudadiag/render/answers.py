@@ -53,9 +53,9 @@ def _answer(answer: Answer, layout: Layout) -> Iterator[str]:
 def as_text(answers: Sequence[Answer], layout: Layout) -> str:
     parts = ["\n".join(_answer(answer, layout)) for answer in answers]
     if len(answers) > 1:
-        lead = f"This has {len(answers)} meanings."
-        if len({answer.message for answer in answers}) > 1:
-            lead += " The message beside it tells which is yours."
+        lead = f"There are {len(answers)} matches."
+        if answers[0].number == answers[1].old_number:
+            lead = "This number has two meanings. The message beside it tells which is yours."
         parts.insert(0, "\n".join(layout.wrap(lead)))
     return "\n\n".join(parts)
 

@@ -72,12 +72,23 @@ def test_77_is_the_old_illegal_address():
         ("unhandled cuda error", ["ncclUnhandledCudaError"]),
         ("NCCL WARN Cuda failure 'invalid argument'", ["cudaErrorInvalidValue"]),
         ("NCCL WARN Cuda failure 700", [ILLEGAL]),
+        (
+            "ncclUnhandledCudaError: Cuda failure 'out of memory'",
+            ["ncclUnhandledCudaError", "cudaErrorMemoryAllocation"],
+        ),
+        ("cuCtxSynchronize failed: launch failed", ["cudaErrorLaunchFailure"]),
         ("xid 79", ["Xid 79"]),
         ("NVRM: Xid (PCI:0000:3b:00): 31, pid=77, Ch 00000008", ["Xid 31"]),
     ],
 )
 def test_queries(query, expected):
     assert names(query) == expected
+
+
+def test_the_text_tells_old_numbers_from_new():
+    assert explain("700")[0].headline == f"700 is {ILLEGAL} (it was 77 up to CUDA 10.0)"
+    assert answers.as_text(explain("8"), Layout()).startswith("This number has two meanings.")
+    assert answers.as_text(explain("illegal"), Layout()).startswith("There are 2 matches.")
 
 
 def test_every_number_name_and_message_finds_its_error():
