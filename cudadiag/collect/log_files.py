@@ -12,8 +12,8 @@ from cudadiag.model.errors import InputError
 
 MAX_FILES = 20_000
 MAX_BYTES = 32 << 30
-MAX_EXPANSION = 500
-EXPANSION_CHECKED_FROM = 32 << 20
+MAX_EXPANSION = 600
+EXPANSION_CHECKED_FROM = 4 << 20
 _CHUNK = 1 << 19
 _GZIP = b"\x1f\x8b"
 _ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9", b"7z\xbc\xaf", _GZIP)

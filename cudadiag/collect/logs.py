@@ -73,6 +73,9 @@ def _summed_up_only(summary: Summary, events: list[Event]) -> list[Event]:
     if summary.no_cuda_call:
         text = "the program ended before the sanitizer saw a CUDA call"
         return [Notice(topic="sanitizer-error", text=text, origin=summary.origin)]
+    if summary.program_crashed and summary.total is None:
+        text = "the program crashed before the sanitizer had any result"
+        return [Notice(topic="sanitizer-error", text=text, origin=summary.origin)]
     if summary.total:
         text = f"the sanitizer counted {summary.total:,}, but the log holds none of its reports"
         return [Notice(topic="unknown-record", text=text, origin=summary.origin)]

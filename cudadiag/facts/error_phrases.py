@@ -45,6 +45,13 @@ _OLD_COMPILER = Meaning(topic="old-compiler")
 _OTHER_WORDS = {
     "illegal memory access was": Meaning("cudaErrorIllegalAddress"),
     "illegal memory access": Meaning("cudaErrorIllegalAddress", common=True),
+    # PyCUDA's own wording.
+    "failed: launch failed": Meaning("cudaErrorLaunchFailure", common=True),
+    "failed: launch timeout": Meaning("cudaErrorLaunchTimeout", common=True),
+    "failed: launch out of resources": Meaning("cudaErrorLaunchOutOfResources", common=True),
+    "failed: invalid value": Meaning("cudaErrorInvalidValue", common=True),
+    "failed: invalid handle": Meaning("cudaErrorInvalidResourceHandle", common=True),
+    "cuInit failed: no device": _NO_DEVICE,
     "no kernel image is available": _NO_CODE,
     "no binary for gpu": _NO_CODE,
     "has no device code compatible with CUDA arch": _NO_CODE,
@@ -90,6 +97,10 @@ _OTHER_WORDS = {
     "RmInitAdapter failed": _GPU_LOST,
     "unable to determine the device handle for GPU": _GPU_LOST,
     "unhandled cuda error": Meaning(topic="library-status", subject="ncclUnhandledCudaError"),
+    "unhandled system error": Meaning(topic="library-status", subject="ncclSystemError"),
+    "cublas runtime error : resource allocation": Meaning(
+        topic="library-status", subject="CUBLAS_STATUS_ALLOC_FAILED"
+    ),
     "caught collective operation timeout": Meaning(
         topic="library-status", subject="an NCCL collective timed out"
     ),

@@ -11,10 +11,10 @@ from cudadiag.parse.phrases import Mention, Page
 _TALK_BEFORE = loosely(
     r"\b(if you|in case of|avoids?|avoiding|prevents?|preventing|(may|might|can|could|will|would)"
     r"\s(cause|lead to|result in|get|see|hit|raise|trigger|return|fail with)|search for"
-    r"|fix(es|ed)?\s|handles?\s|handling of|expect(s|ing)?\s|simulat(e|es|ing)\s)[^:;.]{0,60}$"
-    r"|\b(no|without|zero|0)\s(cuda\s)?$|\b(case|return|except)\s[\w.]{0,30}$|[!=]=\s?$|\btest\w*[_\[.-]$"
+    r"|fix(es|ed)?\s|handling of|expect(s|ing)?\s|simulat(e|es|ing)\s)[^:;.]{0,60}$"
+    r"|\b(no|without|zero)\s(cuda\s)?$|(^|[\s:>|]\s)\s?(case|return|except)\s[\w.]{0,30}$|[!=]=\s?$|\btest\w*[_\[.-]$"
     r"|\b(raises|assertRaises\w*|match=|grep\b|#define\s|if\s\(|if\s[\"']|printf\s?\()[^:]{0,80}$"
-    r"|\braise\s[\w.]+\(.{0,40}$|^\s*(//|#\s(?!.*(error|fail)))|\bwarning(\s#[\w-]+)?:"
+    r"|\braise\s[\w.]+\([^)]{0,40}$|^\s*(//|#\s(?!.*(error|fail)))|\bwarning(\s#[\w-]+)?:"
     r" (enum|.{0,40}deprecated)"
 )
 _TALK_AFTER = loosely(
@@ -24,7 +24,7 @@ _TALK_AFTER = loosely(
 )
 _PASSED_TEST = loosely(r"\[\s*(OK|RUN|PASSED|SKIPPED)\s*\]\s\S*$|\bPASSED\s\S*$")
 _CARRIES_ON = loosely(
-    r"\b(retry|retrying|falling back|fall(s)? back|will try|trying again|ignoring|non-?fatal"
+    r"\b(will retry|retrying|falling back|fall(s)? back|will try|trying again|ignoring|non-?fatal"
     r"|harmless|as expected|expected error|reducing batch|skipping batch|NCCL INFO)\b"
     r"|could not load dynamic library|\bI\s(tensorflow|external)/|Plan failed with"
 )
@@ -32,19 +32,20 @@ _ON_THE_HOST = loosely(r"allocator \(?(mkl)?cpu|device:CPU:\d|of host memory|mem
 _PATH = re.compile(r"[/\\][^\s:\"']*")
 _CUDA_WORD = loosely(
     r"(?<![a-z])cuda(?!:\d)|thcuda|pycuda|gpu"
-    r" ?(assert|api|error|check)|\bthrust\b|\bcub::|\bcufft|nvrm"
+    r" ?(assert|api|error|check)|\bthrust\b|\bcub::|\bcufft|nvrm|host to device|device to host"
     r"|kernel (launch|failed|error|execution)|failed on \w+ step|parallel_for|failed to synchronize"
 )
 _CUDA_FILE = re.compile(r"\w\.cuh?\b")
 _CUDA_JUST_BEFORE = loosely(
-    r"cuda\]?(\s(runtime|driver|api|call))*(\s?(error|failure))?[\s:(\d)=-]*$"
+    r"(cuda\]?(\s(runtime|driver|api|call)){0,3}(\s?(error|failure))?|\berror = \d+ :)"
+    r"[\s:(\d)=-]{0,12}$"
 )
 _NOT_CUDA = loosely(
     r"errno|oserror|ioerror|\bkill(ed)? process|nccl"
     r" (error|failure)|nvml|ibv_|\.cuh?[:(]\d+\)?(:\d+)?: (fatal )?error: (?!cuda)"
 )
-_STANDS_ALONE = loosely(
-    r"\s*($|[^\w\s'`]|['`](\W|$)|\d|(at|in|on|when|while|from|during|file|line|cuda\w*|error)\b|\S+\.\w{1,3}\b)"
+_SENTENCE_GOES_ON = re.compile(
+    r"[a-z]|\s(['`\"][\w-]|(?!(at|in|on|when|while|from|file|line|cuda\w*)\b)[a-z]+\s)"
 )
 _SYSTEM_MESSAGES = ("operation not permitted", "operation not supported", "file not found")
 
@@ -55,9 +56,9 @@ _SOURCE_LINE = loosely(
 )
 _FILE = re.compile(r"(?:\b[A-Za-z]:(?=\\))?[\w./\\+~-]+$")
 _FRAMEWORK = loosely(
-    r"torch|c10|\bTHC|aten[/\\]|tensorflow|xla|onnxruntime|nccl|ggml|kokkos|opencv|caffe|cupy|warp[/\\]|paddle|mxnet|rmm"
+    r"torch|c10|\bTHC|aten[/\\]|tensorflow|xla|stream_executor|onnxruntime|nccl|ggml|kokkos|opencv|caffe|cupy|warp[/\\]|paddle|mxnet|rmm"
 )
-_DRIVER_LOG = loosely(r"\[CUDA\]\[[EW]\] (.*)")
+_DRIVER_LOG = loosely(r"(?:\[[\d:.]{1,20}\]\[\d{1,20}\])?\[CUDA\]\[[EW]\]")
 _LINES_BETWEEN_FRAMES = 8
 _MAX_TRACEBACK_LINES = 400
 
@@ -83,15 +84,20 @@ def is_about_cuda(page: Page, mention: Mention) -> bool:
         previous = page.texts[mention.index - 1][-200:]
         is_lead_in = re.search(r"(?i)(error|failure|failed|returned \d+)\W*$", previous)
         before = f"{previous} {before}" if is_lead_in or not before.strip() else before
-    if before[-1:].isalpha() or not _STANDS_ALONE.match(mention.after):
-        return False
     if _CUDA_JUST_BEFORE.search(before[-60:]):
         return True
     # The C library's messages start with a capital, and CUDA's do not.
     is_capitalised = mention.said[0].isupper() and mention.phrase[0].islower()
-    if is_capitalised or _NOT_CUDA.search(mention.line):
+    if is_capitalised or before[-1:].isalpha() or _NOT_CUDA.search(mention.line):
         return False
-    near = f"{before[-160:]} {mention.after[:100]}"
+    lead = before[-160:]
+    if lead.rstrip().endswith((":", "-", "(", "'", '"')) and (
+        calls_in(lead) or _CUDA_FILE.search(lead)
+    ):
+        return True
+    if _SENTENCE_GOES_ON.match(mention.after):
+        return False
+    near = f"{lead} {mention.after[:100]}"
     if calls_in(near) or _CUDA_FILE.search(near):
         return True
     return mention.phrase not in _SYSTEM_MESSAGES and bool(_CUDA_WORD.search(_PATH.sub("", near)))
@@ -105,15 +111,16 @@ def failed_call(page: Page, mention: Mention) -> str:
     return named[0] if named else ""
 
 
-def driver_messages(page: Page, index: int) -> tuple[str, ...]:
+def driver_messages(page: Page, mention: Mention) -> tuple[str, ...]:
     """The explanations that the driver's log gives just before the error that it returns."""
+    lines = [*page.texts[max(mention.index - 12, 0) : mention.index], mention.before]
+    if "returning" not in " ".join(lines[-2:]).lower():
+        return ()
     said: list[str] = []
-    if _DRIVER_LOG.search(page.texts[index]):
-        text = " ".join(page.texts[max(index - 12, 0) : index])
-        for entry in re.split(r"\[[\d:.]+\]\[\d+\]", text):
-            if match := _DRIVER_LOG.search(entry):
-                message = " ".join(match[1].split())[:300]
-                said = [] if message.lower().startswith("returning") else [*said, message]
+    for entry in _DRIVER_LOG.split("\n".join(lines))[1:-1]:
+        # What follows an entry's last line break is the next line's prefix.
+        message = " ".join((entry.rpartition("\n")[0] or entry).split())[:300]
+        said = [] if message.lower().startswith("returning") else [*said, message]
     return tuple(said)
 
 

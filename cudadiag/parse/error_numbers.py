@@ -29,6 +29,7 @@ _AFTER_CALL = loosely(
 _LIBRARY = loosely(
     rf"\b(nccl|cublas|cufft|cusparse|cusolver|curand)\s(?:runtime\s)?{_KIND}{_NUMBER}"
 )
+_FAILURE = loosely("err|fail")
 _DRIVER_API = loosely(r"CUresult|driver (api|error)|Call to cu")
 # Of the numbers that changed their meaning in CUDA 10.1, these are met more often in the old one.
 _MOSTLY_OLD = frozenset({4, 6, 7, 8, 10, 47})
@@ -41,7 +42,8 @@ def _value(text: str) -> int:
 
 def _cuda_number(line: str) -> int:
     if match := next(filter(None, (pattern.search(line) for pattern in _CUDA)), None):
-        return _value(match[1])
+        is_a_state = not _FAILURE.search(line) and _value(match[1]) <= _LARGEST_COUNT
+        return 0 if is_a_state else _value(match[1])
     match = _AFTER_CALL.search(line)
     if match is None or not calls_in(match[1]):
         return 0

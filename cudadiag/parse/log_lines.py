@@ -7,9 +7,10 @@ from typing import NamedTuple
 Line = tuple[int, str]
 """A line's number in the log, and its text."""
 
-_USUAL_WIDTHS = frozenset({40, 50, 60, 64, 70, 72, 76, 78, 79, 80, 100, 119, 120, 132, 160})
+_USUAL_WIDTHS = frozenset({60, 72, 76, 79, 80, 100, 119, 120, 132})
 _WIDTHS = range(40, 251)
 _WORD_WRAP_WIDTHS = range(36, 133)
+_TWO_RECORD_LINES = re.compile(r"(?<!=)={9} [^=]+ ={9} +\w")
 _DIGITS = str.maketrans("", "", "0123456789")
 _QUOTE = re.compile(r"(?:\s*>)+ ?")
 _RANK = re.compile(
@@ -78,11 +79,12 @@ def unwrapped(lines: list[Line], marker: str) -> list[Line]:
     at_word = width in _WORD_WRAP_WIDTHS and any(marker in text for text in texts)
     if not (at_column or at_word):
         return lines
+    is_flattened = any(_TWO_RECORD_LINES.search(text) for text in texts)
     pieces: list[tuple[int, list[str]]] = []
     previous, is_marked = "", False
     for number, text in lines:
         rest = _unquoted(text)
-        may_go_on = bool(pieces) and marker not in text
+        may_go_on = bool(pieces) and (marker not in text or is_flattened)
         if may_go_on and at_column and len(previous) == width:
             pieces[-1][1].append(rest)
         elif may_go_on and at_word and is_marked and _overflows(previous, rest, width):

@@ -25,6 +25,15 @@ _MEMORY_FIGURES = re.compile(
     r"|[\d.]+ \w+ is reserved by PyTorch but unallocated"
 )
 _QUOTED_LETTERS = 160
+_UNNAMED = Phrases(
+    [
+        "Error: CUDA error", "what(): CUDA error", "cudaSuccess' failed", "CUDA kernel failed",
+        "Check failed: error == cudaSuccess", "CUDA kernel errors might be asynchronously",
+        "cublas runtime error", "Error: cuDNN error", "NCCL error in", "Error: NCCL error",
+        "NCCL WARN Cuda failure", "Blas GEMM launch failed", "DNN library initialization failed",
+        "Failed to get convolution algorithm", "Gpu API call", "CUDA error: an ",
+    ]
+)  # fmt: skip
 
 
 @cache
@@ -32,13 +41,15 @@ def _phrases() -> Phrases:
     return Phrases(meanings())
 
 
+def _is_inside_a_word(mention: Mention) -> bool:
+    following = mention.after[:1]
+    return mention.before[-1:].isalpha() or following.isalpha() or following == "_"
+
+
 def _is_report(page: Page, mention: Mention) -> bool:
     meaning = meanings()[mention.phrase]
-    is_name = " " not in mention.phrase
-    if is_name and (mention.before[-1:].isalpha() or mention.said.count(" ") > 1):
+    if meaning.error and " " not in mention.phrase and _is_inside_a_word(mention):
         return False
-    if is_name and " " in mention.said and mention.said in page.texts[mention.index]:
-        return False  # `CUDA error unknown ...` is a sentence, not `cudaErrorUnknown`
     if context.is_only_talk(mention):
         return False
     return not meaning.common or context.is_about_cuda(page, mention)
@@ -57,7 +68,7 @@ def _event(mention: Mention, meaning: Meaning) -> Event:
 
 def _in_context(event: Event, page: Page, mention: Mention, *, tolerated: bool = False) -> Event:
     if isinstance(event, ApiError):
-        messages = event.messages + context.driver_messages(page, mention.index)
+        messages = event.messages + context.driver_messages(page, mention)
         event = replace(event, api=context.failed_call(page, mention), messages=messages)
     return replace(
         event,
@@ -70,7 +81,8 @@ def _in_context(event: Event, page: Page, mention: Mention, *, tolerated: bool =
 def _identity(meaning: Meaning) -> object:
     """A name and the message after it are one report, also where two errors share a message."""
     error = errors.by_text(meaning.error or "")
-    return (error.message or error.name) if error else (meaning.topic, meaning.subject)
+    words = (error.message or error.name) if error else ""
+    return words, meaning.topic, meaning.subject, meaning.tolerated
 
 
 def _worded_errors(page: Page) -> Iterator[tuple[int, Event]]:
@@ -104,12 +116,21 @@ def _numbered_errors(page: Page, worded: list[tuple[int, Event]]) -> Iterator[tu
             yield mention.index, _in_context(event, page, mention)
 
 
+def _unnamed_error(page: Page) -> Iterator[tuple[int, Event]]:
+    """A CUDA call surely failed, but its error is cut off or in unknown words."""
+    for mention in page.find(_UNNAMED):
+        if not context.is_only_talk(mention) and "no error" not in mention.after.lower():
+            event = Notice(topic="library-status", text=mention.line.strip()[-_QUOTED_LETTERS:])
+            yield mention.index, _in_context(event, page, mention)
+            return
+
+
 def read_printed(lines: list[Line], source: str = "") -> Iterator[Event]:
     """The events in order. `source` names a log."""
     page = Page(lines)
     worded = list(_worded_errors(page))
     found: list[tuple[int, Event]] = [*read_assertions(page), *read_gpu_exceptions(page)]
     found += [*_numbered_errors(page, worded), *worded]
-    for index, event in sorted(found, key=lambda pair: pair[0]):
+    for index, event in sorted(found or _unnamed_error(page), key=lambda pair: pair[0]):
         origin = LogLine(source, page.lines[index][0]) if source else None
         yield replace(event, origin=origin, rank=page.writer(index).rank)

@@ -25,19 +25,23 @@ _EXCEPTIONS: tuple[tuple[re.Pattern[str], FaultKind, dict[str, Any]], ...] = (
     (loosely("stack overflow"), "stack-overflow", {}),
     (loosely("warp assert"), "assert", {}),
     (loosely("barrier error|deadlock detected"), "barrier", {}),
-    (loosely("malloc/free|free-before-alloc|double free"), "free", {}),
+    (loosely("malloc/free(?! warning)|free-before-alloc|double free"), "free", {}),
     (loosely("use-after-free|use-before-alloc"), "access", {"problem": "freed", "space": "global"}),
     (loosely("misaligned"), "access", {"problem": "misaligned"}),
-    (loosely("illegal address"), "access", {"problem": "out of bounds", "space": "global"}),
+    (
+        loosely("illegal address|UVM GPU fault"),
+        "access",
+        {"problem": "out of bounds", "space": "global"},
+    ),
     (loosely("out.of.range shared"), "access", {"problem": "out of bounds", "space": "shared"}),
-    (loosely("illegal instruction|invalid pc|invalid address space"), "exception", {}),
+    (loosely("illegal instruction|invalid pc|invalid address space|UVM CPU"), "exception", {}),
 )
 _TOOL_ERROR = loosely(
-    r"Internal (Sanitizer |Memcheck )?Error|^(Fatal|Error)( UVM.*)?: |Unable to find injection"
+    r"Internal (Sanitizer |Memcheck )?Error|^(Fatal|Error): |Unable to find injection"
     r"|not a valid executable|Target application doesn't exist|Error launching target"
     r"|sanitizer will be disabled|unsupported driver version|device not supported"
 )
-_WARNING = loosely(r"(Internal Sanitizer )?Warn|Unused memory")
+_WARNING = loosely(r"(Internal Sanitizer )?Warn|Unused memory|Malloc/Free warning")
 
 
 def _api_error(headline: str, common: dict[str, Any]) -> ApiError | None:
@@ -72,7 +76,7 @@ def _fault(headline: str, common: dict[str, Any], details: dict[str, Any]) -> Fa
             return Fault(kind=kind, **common, **details | implied)
     if details.get("problem") in ("out of bounds", "misaligned"):
         return Fault(kind="access", **common, **details)
-    if details.get("thread") or details.get("device_stack"):
+    if (details.get("thread") or details.get("device_stack")) and not _WARNING.match(headline):
         return Fault(kind="exception", **common, **details)
     return None
 

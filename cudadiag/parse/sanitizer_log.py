@@ -52,6 +52,10 @@ def restore_markers(lines: list[Line]) -> list[Line]:
     return restored
 
 
+def _is_unknown(event: Event) -> bool:
+    return isinstance(event, Notice) and event.topic == "unknown-record"
+
+
 @dataclass
 class SanitizerLog:
     """Takes a log's lines in order. `seen` says that the sanitizer surely wrote some of them."""
@@ -73,13 +77,11 @@ class SanitizerLog:
             before, *parts = _MARKER.split(text)
             if before:
                 others.append((number, before))
-            is_heading = len(parts) == 4 and not parts[3].strip() and not _OWN_WORDS.search(text)
+            is_heading = len(parts) == 4 and not parts[3].strip()
+            writer = writer_of(before)
             for marker, said in zip(parts[::2], parts[1::2], strict=True):
-                is_exact = marker == MARKER and not (is_heading and parts[2] != MARKER)
-                if not self._take(number, said, writer_of(before), is_exact):
+                if not self._take(number, said, writer, marker == MARKER and not is_heading):
                     others.append((number, said))
-                # In a flattened log, the next record's prefix ends this one's text.
-                before = said[-40:] if before else ""
         return others
 
     def _take(self, number: int, said: str, writer: Writer, is_exact: bool) -> bool:
@@ -102,8 +104,8 @@ class SanitizerLog:
         if not (is_own or is_exact):
             return False
         self.seen |= is_own
-        self._begin(text, number, writer)
-        return True
+        headline_only = self._begin(text, number, writer).event()
+        return not _is_unknown(headline_only)
 
     def _begin(self, headline: str, number: int, writer: Writer) -> Record:
         self._end(writer.tag)
@@ -117,11 +119,12 @@ class SanitizerLog:
         if record is None:
             return
         event = record.event()
-        # Programs draw rules of equals signs too.
-        is_doubtful = isinstance(event, Notice) or (isinstance(event, Fault) and not event.thread)
+        # Programs draw rules of equals signs too. A record that is lost here is still counted
+        # by the summary, which then keeps the log from passing as clean.
         has_details = any(DETAIL.match(line) for line in record.body)
-        if record.headline == CUT_HEADLINE and isinstance(event, Notice):
+        if _is_unknown(event) and (record.headline == CUT_HEADLINE or not has_details):
             return
+        is_doubtful = isinstance(event, Notice) or (isinstance(event, Fault) and not event.thread)
         if self.seen or has_details or not is_doubtful:
             self.seen = True
             self._events.append(event)

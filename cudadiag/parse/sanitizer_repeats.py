@@ -14,6 +14,8 @@ _THREAD_AND_ADDRESS = re.compile(
     r"by thread [(),\d]+ in block [(),\d]+\n(?:=========     (?:Ac|Ad|and is)[^\n]*\n)*"
 )
 _LEAK_ADDRESS = re.compile(r"(========= Leaked [\d,]+ bytes) at 0x\w+")
+_TIMESTAMP = re.compile(r"\n\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,]?\d{0,9}Z?\]? (?=={9})")
+_LARGE_BLOCK = 1 << 18
 _READ_IN_FULL = 3 * KEPT_PER_SITE
 _READ_LATER_PER_SITE = 8
 _MAX_SITES = 1000
@@ -44,6 +46,8 @@ class Repeats:
 
         Each stretch comes with the number of its own first line.
         """
+        if len(text) > _LARGE_BLOCK and f" {MARKER} " in text:
+            text = _TIMESTAMP.sub("\n", text)  # a CI's timestamps make every record differ
         gap = f"{MARKER} \n" if f"\n{MARKER} \n" in text else f"{MARKER}\n"
         records, skipped = text.split(f"\n{gap}"), self._skipped
         stretches = []

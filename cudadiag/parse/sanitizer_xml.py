@@ -72,7 +72,7 @@ def _event(record: Element, origin: LogLine | None, known: dict[Stack, Stack]) -
 
 
 def _records(elements: Iterator[tuple[str, Element]]) -> Iterator[Element]:
-    depth = size = 0
+    depth, size = 1, 0
     for step, element in elements:
         if step == "start":
             depth, size = depth + 1, size + 1
@@ -85,7 +85,7 @@ def _records(elements: Iterator[tuple[str, Element]]) -> Iterator[Element]:
         if element.tag == "record":
             size = 0
             yield element
-        elif depth == 0:
+        elif depth == 1:
             raise DamagedXmlError(f"it holds <{element.tag}> where a <record> belongs")
 
 

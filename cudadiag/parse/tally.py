@@ -12,7 +12,7 @@ KEPT_IN_ALL = 20_000
 
 def _site(event: Event) -> object:
     device = event.frames()[:1] if isinstance(event, Fault | Race | Assertion) else ()
-    return _sort(event), event.text, event.rank, event.stack[:8], device
+    return _sort(event), event.text, event.stack[:8], device
 
 
 def _sort(event: Event) -> object:
@@ -27,12 +27,16 @@ def _sort(event: Event) -> object:
 def tally(events: Iterable[Event], max_sites: int = KEPT_IN_ALL) -> list[Event]:
     """The first events of each site, in order. Later ones are added to its last event's count."""
     kept: list[Event] = []
+    places: set[object] = set()
     seen: Counter[object] = Counter()
     last: dict[object, int] = {}
     extra: Counter[int] = Counter()
     for event in events:
-        site = _site(event)
-        if site not in last and len(last) >= max_sites:
+        place = _site(event)
+        if len(places) < max_sites:
+            places.add(place)
+        site: object = (place if place in places else _sort(event)), event.rank
+        if site not in last and len(last) >= KEPT_IN_ALL:
             site = _sort(event)
         if site in last and (seen[site] >= KEPT_PER_SITE or len(kept) >= KEPT_IN_ALL):
             extra[last[site]] += event.count

@@ -79,7 +79,9 @@ def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
         is_bare = fault is not None and not fault.device_stack
         is_general = earlier.diagnostic.cause == "unclassified" != finding.diagnostic.cause
         return is_bare or is_general
-    if finding.diagnostic.cause == "hardware-fault" and not _vagueness(finding):
+    if finding.diagnostic.cause in ("hardware-fault", "driver-mismatch") and not _vagueness(
+        finding
+    ):
         return bool(_vagueness(earlier)) or earlier.diagnostic.cause == "no-device"
     if earlier.diagnostic.cause == STALE and errors.is_sticky(earlier.diagnostic.error):
         return finding.kills_context and finding.diagnostic.cause != STALE
