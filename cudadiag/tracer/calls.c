@@ -19,6 +19,11 @@ __attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(NULL, NULL, forget_thread);
 }
 
+static word launched_kernel(const struct call *call) {
+  if (call->hook->observe == observe_launch) return call->arguments[0];
+  return call->hook->observe == observe_launch_ex ? call->arguments[1] : 0;
+}
+
 static void locate(struct call *call) {
   struct origin *origin = &call->origin;
   struct timespec now;
@@ -28,7 +33,7 @@ static void locate(struct call *call) {
   origin->api = call->hook - hooks;
   origin->thread = thread_id;
   origin->python_stack = python_stack();
-  word kernel = call->hook->observe == observe_launch ? call->arguments[0] : 0;
+  word kernel = launched_kernel(call);
   origin->native_stack = native_stack(mix(mix(origin->api, origin->python_stack), kernel));
   lock_trace();
   origin->sequence = next_sequence();
@@ -65,18 +70,15 @@ static bool is_frequent(const struct hook *hook) {
   return hook->observe == observe_plain || hook->observe == observe_proc_address;
 }
 
-static bool is_launch(const struct hook *hook) {
-  return hook->observe == observe_launch || hook->observe == observe_launch_ex ||
-         hook->observe == observe_graph_launch;
-}
-
 void begin_call(struct call *call) {
   // Calls made inside a call are the sanitizer's, or a user's wrapper passing the same call on.
   if (depth++ || call->hook->observe == observe_proc_address) return;
   int saved_errno = errno;
   call->traced = open_trace();
   if (call->traced && !is_frequent(call->hook)) locate(call);
-  if (call->traced && is_launch(call->hook)) refresh_maps(call);
+  word kernel = call->traced ? launched_kernel(call) : 0;
+  if (kernel) prepare_kernel(kernel);
+  if (kernel || (call->traced && call->hook->observe == observe_graph_launch)) refresh_maps(call);
   errno = saved_errno;
 }
 

@@ -17,6 +17,7 @@ struct layout {
 
 static struct kernel {
   word handle, generation;
+  bool has_layout;
   bool context_free;  // a CUkernel, where the other kind of handle is a CUfunction
   uint32_t image;
   char *name;
@@ -104,7 +105,7 @@ void alias_image(word handle, word original) {
 static void name_kernel(word handle, bool context_free, char *name, uint32_t image) {
   struct kernel *kernel = kernel_for(handle);
   bool same = kernel->name && name && !strcmp(kernel->name, name) && kernel->image == image;
-  if (!same) kernel->generation = 0;
+  if (!same) kernel->generation = kernel->has_layout = 0;
   free(kernel->name);
   kernel->name = name;
   kernel->context_free = context_free;
@@ -177,12 +178,17 @@ static void learn_kernel(word handle, bool launched, struct layout *layout) {
   word words[8 + MAX_PARAMETERS] = {0};
   const char *name = trusted ? ask_name(handle, context_free) : NULL;
   if (trusted && !name && (name = ask_name(handle, !context_free))) context_free = !context_free;
-  layout->count = 0;
-  if (name) ask_layout(handle, context_free, layout);
+  lock_trace();
+  kernel = kernel_for(handle);
+  bool has_layout = kernel->has_layout && name && kernel->name && !strcmp(name, kernel->name);
+  *layout = has_layout ? kernel->layout : (struct layout){0};
+  unlock_trace();
+  if (name && !has_layout) ask_layout(handle, context_free, layout);
   if (trusted) ask_limits(handle, context_free, words + 2);
 
   lock_trace();
   kernel = kernel_for(handle);
+  kernel->has_layout = name != NULL;
   if (!name) name = kernel->name ? kernel->name : "";
   words[0] = layout->id = next_id();
   words[1] = kernel->image;
@@ -193,6 +199,17 @@ static void learn_kernel(word handle, bool launched, struct layout *layout) {
   kernel->layout = *layout;
   kernel->generation = asked_in;
   unlock_trace();
+}
+
+// Asking for the layout ends with a refused call. If compute-sanitizer 2025.3 sees that while it
+// reports a fault, it mixes up every name in its output, so we ask before the kernel can run.
+void prepare_kernel(word handle) {
+  struct layout layout;
+  lock_trace();
+  struct kernel *kernel = kernel_for(handle);
+  bool wanted = kernel->name && kernel->generation != generation;
+  unlock_trace();
+  if (wanted) learn_kernel(handle, false, &layout);
 }
 
 static void copy_arguments(struct call *call, const struct layout *layout, void **arguments,

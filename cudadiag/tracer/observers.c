@@ -174,7 +174,11 @@ static void found_kernel(struct call *call, bool context_free) {
   if (!call->result) remember_kernel(RETURNED(0), context_free, POINTER(2), ARGUMENT(1));
 }
 
-void observe_get_function(struct call *call) { found_kernel(call, false); }
+void observe_get_function(struct call *call) {
+  found_kernel(call, false);
+  if (!call->result) prepare_kernel(RETURNED(0));
+}
+
 void observe_get_kernel(struct call *call) { found_kernel(call, true); }
 
 void observe_kernel_function(struct call *call) {

@@ -121,6 +121,7 @@ uint32_t image_of(word handle);
 void alias_image(word handle, word original);
 void remember_kernel(word handle, bool context_free, const char *name, word owner);
 void alias_kernel(word function, word kernel);
+void prepare_kernel(word handle);
 void forget_kernel_layouts(void);
 void describe_launch(struct call *, word handle, const struct launch_shape *, word stream,
                      void **arguments, void **extra);
