@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.collect.options import FAST
-from cudadiag.collect.recording import OUTPUT, READ_ERRORS, TRAPS, Recording
+from cudadiag.collect.recording import OUTPUT, TRAPS, Recording
 from cudadiag.collect.sanitizer import TEXT_FILE, XML_FILE
 from cudadiag.facts import errors
 from cudadiag.facts.names import short_name
@@ -31,6 +31,11 @@ _KILLED = "cudadiag was killed before it could finish a recording, so that run w
 _NO_CUDA_CALL = Gap(
     "The program made no CUDA call that reached a GPU, so nothing was checked. Make sure that it "
     "gets to its GPU code; `cudadiag doctor` checks this machine.",
+    blocking=True,
+)
+_CRASHED_EARLY = Gap(
+    "The program crashed before its first CUDA call, so nothing was checked. If it runs on its "
+    "own, the sanitizer is at fault: try `--sanitizer wheel` or `--fast`.",
     blocking=True,
 )
 _ONLY_TRAPS = Gap(
@@ -60,18 +65,13 @@ def _add_text_details(events: list[Event], from_text: list[Event]) -> Iterator[E
 
 
 def _sanitizer_events(recording: Recording, run: Run, summary: Summary) -> list[Event]:
-    name = f"{run.tool}/{TEXT_FILE}"
+    text = recording.read(f"{run.tool}/{TEXT_FILE}")
+    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", "replace")
+    from_text = tally(read_text(iter(lambda: lines.readline(1 << 16), ""), summary))
     try:
-        with recording.open(name) or io.BytesIO() as stream:
-            lines = io.TextIOWrapper(stream, "utf-8", "replace")
-            from_text = tally(read_text(iter(lambda: lines.readline(1 << 16), ""), summary))
-        name = f"{run.tool}/{XML_FILE}"
-        with recording.open(name) or io.BytesIO() as stream:
-            from_xml = tally(read_xml(stream))
+        from_xml = tally(read_xml(io.BytesIO(recording.read(f"{run.tool}/{XML_FILE}"))))
     except DamagedXmlError:
         return from_text  # a crash or a time-out leaves no XML, or half of it
-    except READ_ERRORS as error:
-        raise recording.damaged(name, error) from error
 
     def findings(events: list[Event]) -> int:
         return sum(not isinstance(event, Notice) for event in events)
@@ -102,7 +102,7 @@ def _crash_gap(number: int) -> Gap:
 
 def _sanitizer_gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[Gap]:
     if summary.no_cuda_call and run.ending == "exited":
-        yield _NO_CUDA_CALL
+        yield _CRASHED_EARLY if summary.program_crashed else _NO_CUDA_CALL
     elif summary.program_crashed and run.ending == "exited" and not evidence.events:
         yield _crash_gap(run.status)
     if (summary.total or 0) > summary.unprinted and not evidence.events:
@@ -177,7 +177,7 @@ def read_run(recording: Recording, run: Run) -> Evidence:
     ]
     if any(process.lost_records for process in processes):
         gaps.append(Gap("The trace was full, so some allocations or calls are unknown."))
-    output = (recording.read(f"{run.tool}/{OUTPUT}") or b"").decode(errors="replace")
+    output = recording.read(f"{run.tool}/{OUTPUT}").decode(errors="replace")
     evidence = Evidence(
         processes=processes,
         gaps=tuple(gaps),

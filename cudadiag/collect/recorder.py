@@ -11,7 +11,7 @@ from cudadiag.collect.ctest import name_tests
 from cudadiag.collect.injection import Injection
 from cudadiag.collect.mentions import find_mentions
 from cudadiag.collect.options import FAST, RunOptions
-from cudadiag.collect.recording import OUTPUT, TRACE, TRAPS, encode
+from cudadiag.collect.recording import MAX_FILE_BYTES, OUTPUT, TRACE, TRAPS, encode
 from cudadiag.collect.sanitizer import Sanitizer
 from cudadiag.collect.supervise import Execution, supervise
 from cudadiag.collect.traces import read_traces
@@ -21,6 +21,7 @@ from cudadiag.model.evidence import Gap, Run
 from cudadiag.model.trace import Process
 
 _MAX_SCANNED_BYTES = 32 << 20
+_SUMMARY_BYTES = 1 << 16
 
 
 def _start_of(path: Path) -> str:
@@ -29,6 +30,24 @@ def _start_of(path: Path) -> str:
             return file.read(_MAX_SCANNED_BYTES)
     except OSError:
         return ""
+
+
+def _shorten_logs(folder: Path) -> list[Gap]:
+    """With no print limit, the sanitizer can write more than a recording may hold."""
+    text, xml = folder / sanitizers.TEXT_FILE, folder / sanitizers.XML_FILE
+    if xml.exists() and xml.stat().st_size > MAX_FILE_BYTES:
+        xml.unlink()  # the text has the same findings
+    if not text.exists() or text.stat().st_size <= MAX_FILE_BYTES:
+        return []
+    with text.open("r+b") as file:
+        file.seek(-_SUMMARY_BYTES, os.SEEK_END)
+        ending = file.read()
+        file.seek(MAX_FILE_BYTES - _SUMMARY_BYTES)
+        file.write(ending)
+        file.truncate()
+    return [
+        Gap(f"Only the first {MAX_FILE_BYTES >> 20} MB of the sanitizer's log were read.", True)
+    ]
 
 
 def _pool_gaps(traces: Path) -> list[Gap]:
@@ -110,7 +129,7 @@ class Recorder:
             _start_of(folder / name) for name in (sanitizers.TEXT_FILE, sanitizers.XML_FILE)
         )
         mentions = find_mentions(text, xml, execution.output.decode(errors="replace"))
-        traps, gaps = collect_dumps(traces, folder) if tool == FAST else ([], [])
+        traps, gaps = collect_dumps(traces, folder) if tool == FAST else ([], _shorten_logs(folder))
         for trap in traps:
             mentions.lines.update((frame.file, frame.line) for frame in trap.stack)
             mentions.kernels.update(short_name(frame.function) for frame in trap.stack)

@@ -1,6 +1,7 @@
 """The recording: a versioned folder that holds all the evidence of a run."""
 
 import gzip
+import io
 import os
 import zlib
 from dataclasses import dataclass, field
@@ -15,8 +16,7 @@ from cudadiag.model.trace import Process
 
 FORMAT_VERSION = 1
 MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
-MAX_JSON_BYTES = 512 << 20
-READ_ERRORS = (OSError, EOFError, zlib.error)
+MAX_FILE_BYTES = 256 << 20
 
 T = TypeVar("T")
 
@@ -65,37 +65,33 @@ class Recording:
             "one with `cudadiag run --save`"
         )
 
-    def open(self, name: str) -> IO[bytes] | None:
-        """A file of the recording, compressed or not, or None if it has no such file."""
+    def _open(self, name: str) -> IO[bytes]:
         for path in (self.folder / name, self.folder / f"{name}.gz"):
             if not os.path.lexists(path):
                 continue
-            if not path.is_file() or path.resolve() != self.folder.resolve() / path.relative_to(
-                self.folder
-            ):
+            expected = self.folder.resolve() / path.relative_to(self.folder)
+            if not path.is_file() or path.resolve() != expected:
                 raise self.damaged(name, "it is a link or not a file")
             return cast(IO[bytes], gzip.open(path)) if path.suffix == ".gz" else path.open("rb")
-        return None
+        return io.BytesIO()
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str) -> bytes:
+        """A file of the recording, compressed or not; empty if it has no such file."""
+        pieces = []
         try:
-            stream = self.open(name)
-            if stream is None:
-                return None
-            with stream:
-                pieces = []
+            with self._open(name) as stream:
                 while piece := stream.read(1 << 20):
                     pieces.append(piece)
-                    if len(pieces) > MAX_JSON_BYTES >> 20:
-                        raise self.damaged(name, f"it is over {MAX_JSON_BYTES >> 20} MB")
-                return b"".join(pieces)
-        except READ_ERRORS as error:
+                    if len(pieces) > MAX_FILE_BYTES >> 20:
+                        raise self.damaged(name, f"it is over {MAX_FILE_BYTES >> 20} MB")
+        except (OSError, EOFError, zlib.error) as error:
             raise self.damaged(name, error) from error
+        return b"".join(pieces)
 
     def decode(self, name: str, kind: type[T]) -> T:
         data = self.read(name)
-        if data is None:
-            raise self.damaged(name, "it is missing")
+        if not data:
+            raise self.damaged(name, "it is missing or empty")
         try:
             return msgspec.json.decode(data, type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

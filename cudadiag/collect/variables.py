@@ -63,7 +63,10 @@ def _device_symbols(elf: Elf) -> DeviceSymbols:
 
 def _source_name(symbol: str) -> str:
     """The host's and the device's names for one variable differ only in linkage marks."""
-    name = demangle(re.sub(r"^__nv_static_.*?(?=_Z)", "", symbol))
+    # With -rdc, a static variable's name follows a module's id, whose length comes first.
+    if module := re.match(r"__nv_static_(\d+)_", symbol):
+        symbol = symbol[module.end() + int(module[1]) + 1 :]
+    name = demangle(symbol)
     return re.sub(r"_INTERNAL_\w+::|\(anonymous namespace\)::|_GLOBAL__N_\w+::", "", name)
 
 

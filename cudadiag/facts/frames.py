@@ -132,6 +132,11 @@ def same_site(first: Stack, second: Stack) -> bool:
     own, other = user_frames(first), user_frames(second)
     if not own or not other:
         return not own and not other
+    if not own[0].function and not other[0].function:
+        # In a stripped binary the runtime's own frames look like the user's, and differ by tool.
+        shorter, longer = sorted((own, other), key=len)
+        places = set().union(*map(_places, longer))
+        return all(_places(frame) & places for frame in shorter[1:4] or shorter)
     return any(
         _places(frames[0]) & _places(frame)
         for frames, rest in ((own, other), (other, own))

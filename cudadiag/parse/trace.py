@@ -1,5 +1,6 @@
 """The tracer's file, as a `Process` whose native frames are not named yet."""
 
+import os
 import re
 import struct
 from collections import defaultdict
@@ -81,7 +82,8 @@ class Trace:
 
     def modules(self) -> list[tuple[int, int, int, str]]:
         """Each loaded file's load bias, first and last address, and path."""
-        return [(*r.words[:3], r.text) for r in self._notes[Kind.MODULE]]  # type: ignore[misc]
+        notes = self._notes[Kind.MODULE]
+        return [(r.words[0], r.words[1], r.words[2], os.fsdecode(r.data)) for r in notes]
 
     def _outline(self) -> Process:
         record = self._notes[Kind.PROCESS][0]

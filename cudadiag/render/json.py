@@ -59,6 +59,8 @@ def render(report: Report) -> str:
         "schema": SCHEMA,
         "outcome": report.outcome,
         "gaps": report.gaps,
+        "warnings": report.warnings,
         "diagnostics": [_diagnostic(found) for found in report.diagnostics],
     }
-    return json.dumps(document, indent=2) + "\n"
+    # A CI runner obeys `##[...]` anywhere in a printed line.
+    return json.dumps(document, indent=2).replace("##", "#\\u0023") + "\n"

@@ -1,5 +1,6 @@
 """The report for a terminal."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -153,7 +154,10 @@ def lines(report: Report, width: int = 80) -> Iterator[Text]:
     for gap in report.gaps:
         yield from _wrapped(Text("gap: ", "bold yellow"), gap, width)
     style = {"clean": "bold green", "findings": "bold"}.get(report.outcome, "bold yellow")
-    yield from _wrapped(Text(), summary(report), width, style)
+    closing = summary(report)
+    # The command stays on one line, so that it can be copied.
+    for part in [closing] if len(closing) <= width else re.split(r" (?=More: )", closing):
+        yield from _wrapped(Text(), part, width, style)
 
 
 def render(report: Report) -> str:

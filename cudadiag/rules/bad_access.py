@@ -28,7 +28,7 @@ def access_label(incident: Incident, text: str) -> Label | None:
     is_cut_short = incident.evidence.unreported or incident.count > len(incident.events)
     who = f"{'at least ' if is_cut_short else ''}{counted(threads, 'thread')}"
     action = (
-        verb(fault) if threads == 1 else verb(fault).removesuffix("s").replace("accesse", "access")
+        verb(fault) if threads == 1 else verb(fault).removesuffix("s").replace("accesse", "reach")
     )
     return incident.label("access", incident.access, f"{who} {action} {text}")
 

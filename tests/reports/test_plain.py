@@ -17,7 +17,7 @@ def test_no_control_character_gets_through(format_name):
     assert not [c for c in letters if unicodedata.category(c) in ("Cc", "Cf", "Cs")]
 
 
-@pytest.mark.parametrize("format_name", sorted(set(FORMATS) - {"json", "github"}))
+@pytest.mark.parametrize("format_name", sorted(set(FORMATS) - {"github"}))
 def test_no_workflow_command_gets_through_wherever_a_line_wraps(format_name):
     words = " ".join(f"{'x' * length} ::error::a ##[error]b" for length in range(60, 80))
     output = render(filled_with(f"{MARKUP} {words}"), format_name)

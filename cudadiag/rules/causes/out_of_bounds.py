@@ -91,8 +91,8 @@ def _somewhere(access: BadAccess) -> Diagnostic | None:
     return incident.diagnostic(
         CAUSE,
         "possible" if far_guess else "likely",
-        f"{incident.kernel_name} {verb(access.fault)} outside every allocation",
-        labels=[access_label(incident, "out of bounds here"), incident.launch_label()],
+        f"{incident.kernel_name} {verb(access.fault)} memory outside every allocation",
+        labels=[access_label(incident, "it here"), incident.launch_label()],
         notes=[note, "a freed or host pointer would look the same" if far_guess else ""],
         help=[_CHECK_INDEX, incident.rerun_advice],
         error=ILLEGAL_ADDRESS,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cudadiag.facts import errors
 from cudadiag.facts.copies import slipped_through
-from cudadiag.facts.frames import plain_api, runtime_api, user_frames
+from cudadiag.facts.frames import plain_api, runtime_api, same_site, user_frames
 from cudadiag.facts.names import short_name
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice, Race
 from cudadiag.model.evidence import Evidence
@@ -22,7 +22,7 @@ _TRACER_QUESTIONS = ("GetParamInfo", "GetParamCount", "cuFuncGetName", "cuKernel
 def site_key(stack: Stack) -> Hashable:
     frames = user_frames(stack)
     lines = [(frame.file, frame.line) for frame in frames if frame.line]
-    return lines[0] if lines else tuple((frame.module, frame.offset) for frame in frames[:2])
+    return lines[0] if lines else tuple((frame.module, frame.offset) for frame in frames)
 
 
 def _key(event: Event) -> Hashable:
@@ -107,7 +107,7 @@ def _traced_events(evidence: Evidence, reported: list[Incident]) -> Iterator[Eve
     is_main_run = evidence.run is not None and (
         evidence.run.tool == "memcheck" or not evidence.api_errors_watched
     )
-    known = {(incident.error, site_key(incident.stack)) for incident in reported}
+    known = [incident for incident in reported if incident.error]
     for process in evidence.processes:
         for call in process.calls:
             error = errors.name_of(call.result) if call.result else None
@@ -118,7 +118,10 @@ def _traced_events(evidence: Evidence, reported: list[Incident]) -> Iterator[Eve
                     or call.kind == "init"
                     or (is_main_run and not is_complete)
                 )
-                if matters and (error, site_key(call.stack)) not in known:
+                is_known = (
+                    i.error == error and same_site(i.first.stack, call.stack) for i in known
+                )
+                if matters and not any(is_known):
                     yield _as_event(call, process, error)
             elif is_main_run and call.copy and slipped_through(call, process):
                 yield _as_event(call, process, "cudaErrorInvalidValue")

@@ -36,6 +36,8 @@ def _fingerprint(found: Diagnostic, finding: Finding) -> str:
 
 def _with_context(found: Diagnostic, finding: Finding) -> Diagnostic:
     """Adds how the line was reached or, where there is no line, how to get one."""
+    if found.stopped_check:
+        return found
     incident = finding.incident
     frames = user_frames(incident.stack, incident.kernel)
     notes, advice = [], []
@@ -50,10 +52,8 @@ def _with_context(found: Diagnostic, finding: Finding) -> Diagnostic:
         notes.append(
             f"rank {incident.process.rank} met this first, and the numbers shown are its own"
         )
-    if frames and not incident.site:
-        name = short_name(frames[0].function) or base_name(frames[0].module)
-        offset = "" if frames[0].function or not frames[0].offset else f"+{frames[0].offset:#x}"
-        notes.append(f"the call came from {name}{offset}" if name else "")
+    if frames and not incident.site and frames[0].function:
+        notes.append(f"the call came from `{short_name(frames[0].function)}`")
     in_own_kernel = (
         incident.fault and user_frames(incident.fault.device_stack) and not found.library
     )
@@ -62,7 +62,7 @@ def _with_context(found: Diagnostic, finding: Finding) -> Diagnostic:
     )
     if (frames and not incident.site) or (lacks_device_line and not any(map(is_python, frames))):
         advice.append(_ADD_LINES)
-    return replace(found, notes=(*found.notes, *filter(None, notes)), help=(*found.help, *advice))
+    return replace(found, notes=(*found.notes, *notes), help=(*found.help, *advice))
 
 
 def _has_cause(diagnostics: list[Diagnostic]) -> bool:

@@ -1,0 +1,23 @@
+"""Measures every speed and memory figure side by side: `python -m tests.benchmarks`."""
+
+import argparse
+from pathlib import Path
+
+from cudadiag.collect.driver import probe_driver
+from tests.benchmarks import commands, gpu, log_analysis
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--library", type=Path, help="a CUDA library of 500 MB or more, for `inspect`")
+parser.add_argument("--only", choices=["gpu", "commands", "logs"], action="append")
+options = parser.parse_args()
+
+devices = probe_driver().devices
+print(f"GPU: {devices[0].name}" if devices else "No GPU: its figures are left out.")
+parts = {
+    "commands": lambda: commands.measure(options.library),
+    "logs": log_analysis.measure,
+    "gpu": gpu.measure if devices else list,
+}
+for name in options.only or parts:
+    for figure, measured, met in parts[name]():
+        print(f"{'met ' if met else 'MISS'}  {figure}: {measured}", flush=True)
