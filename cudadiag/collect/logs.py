@@ -9,7 +9,7 @@ from pathlib import Path
 from cudadiag.collect.log_files import CutArchiveError, NotALogError, files_below, read_chunks
 from cudadiag.collect.sources import read_sources
 from cudadiag.model.errors import InputError
-from cudadiag.model.events import Event, Notice
+from cudadiag.model.events import Event, Leak, Notice
 from cudadiag.model.evidence import Evidence, Gap
 from cudadiag.parse.log_blocks import read_blocks
 from cudadiag.parse.sanitizer_log import SanitizerLog
@@ -73,6 +73,12 @@ def _summed_up_only(summary: Summary, events: list[Event]) -> list[Event]:
     if summary.no_cuda_call:
         text = "the program ended before the sanitizer saw a CUDA call"
         return [Notice(topic="sanitizer-error", text=text, origin=summary.origin)]
+    if summary.leaks:
+        # Only the total is known, so the first leak takes what does not divide evenly.
+        size, rest = divmod(summary.leaked_bytes, summary.leaks)
+        first = Leak(text="LEAK SUMMARY", size=size + rest, origin=summary.origin)
+        others = replace(first, size=size, count=summary.leaks - 1)
+        return [first, others] if others.count else [first]
     if summary.program_crashed and summary.total is None:
         text = "the program crashed before the sanitizer had any result"
         return [Notice(topic="sanitizer-error", text=text, origin=summary.origin)]

@@ -22,6 +22,8 @@ _TALK_AFTER = loosely(
     r"|^[\"']?\s(is deprecated|was not declared|is undefined|undeclared|not handled)|^\s?[!=]="
     r"|^(\serrors?|\sevents?|\scount)?\s?[:=]\s?(0|false|none)\s*$"
 )
+# A notebook's traceback shows the strings in the source around each frame.
+_STRING_IN_SOURCE = re.compile(r"\s{4}f?[\"'](?![^\"']*[Ee]rror)[^\"']*$")
 _PASSED_TEST = loosely(r"\[\s*(OK|RUN|PASSED|SKIPPED)\s*\]\s\S*$|\bPASSED\s\S*$")
 _CARRIES_ON = loosely(
     r"\b(will retry|retrying|falling back|fall(s)? back|will try|trying again|ignoring|non-?fatal"
@@ -68,6 +70,7 @@ def is_only_talk(mention: Mention) -> bool:
     return bool(
         _TALK_BEFORE.search(before)
         or _TALK_AFTER.search(mention.after)
+        or _STRING_IN_SOURCE.search(before)
         or _PASSED_TEST.search(before)
         or _ON_THE_HOST.search(mention.line)
     )

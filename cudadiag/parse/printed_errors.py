@@ -32,6 +32,7 @@ _UNNAMED = Phrases(
         "cublas runtime error", "Error: cuDNN error", "NCCL error in", "Error: NCCL error",
         "NCCL WARN Cuda failure", "Blas GEMM launch failed", "DNN library initialization failed",
         "Failed to get convolution algorithm", "Gpu API call", "CUDA error: an ",
+        "UNKNOWN_CUDA_ERROR", "CudaSupportError: Error at", "CUDA Memory Checker detected",
     ]
 )  # fmt: skip
 

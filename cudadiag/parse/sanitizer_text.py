@@ -27,6 +27,7 @@ _RACE_ACCESS = loosely(
 )
 _HAZARDS = loosely(rf"\[({DECIMAL}) hazards?\]")
 _SUMMARY = loosely(rf"(?:ERROR|RACECHECK) SUMMARY: ({DECIMAL}) (?:error|hazard)s?( were not)?")
+_LEAK_SUMMARY = loosely(rf"LEAK SUMMARY: ({DECIMAL}) bytes? leaked in ({DECIMAL}) a")
 _BANNER = loosely(r"COMPUTE-SANITIZER(?!\s(will|timed))|CUDA-MEMCHECK")
 _NO_CUDA_CALL = loosely("before first instrumented API call|No attachable process found")
 _CRASHED = loosely("process didn.t terminate successfully")
@@ -58,6 +59,8 @@ class Summary:
     program_crashed: bool = False
     program_failed: bool = False
     unfinished: int = 0
+    leaked_bytes: int = 0
+    leaks: int = 0
     origin: LogLine | None = None
 
     def take(self, line: str) -> bool:
@@ -68,6 +71,9 @@ class Summary:
             else:
                 self.total = (self.total or 0) + number(match[1])
                 self.unfinished = max(self.unfinished - 1, 0)
+        elif match := _LEAK_SUMMARY.match(line):
+            self.leaked_bytes += number(match[1])
+            self.leaks += number(match[2])
         elif _NO_CUDA_CALL.search(line):
             self.no_cuda_call = True
         elif _CRASHED.search(line):

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from cudadiag.facts import errors
 from cudadiag.model.events import ApiError, Assertion, Notice
+from cudadiag.rules.causes import hardware_fault
+from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.finding import STALE, Finding
 from cudadiag.rules.triage.intent import weigh
 from cudadiag.rules.triage.log_weight import weigh_in_log
@@ -89,11 +91,24 @@ def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
     return is_real and _vagueness(finding) < _vagueness(earlier) > 1
 
 
+def _hardware_behind(findings: list[Finding]) -> list[Finding]:
+    """One rank may name a hardware error after others only saw their kernels fail."""
+    causes = {finding.diagnostic.cause for finding in findings}
+    if STALE not in causes or hardware_fault.CAUSE in causes:
+        return []
+    evidence = findings[0].incident.evidence
+    for event in (*evidence.events, *evidence.printed):
+        incident = Incident((event,), evidence)
+        if found := hardware_fault.diagnose(incident):
+            return [Finding(incident, found)]
+    return []
+
+
 def follow_cascade(findings: list[Finding]) -> list[Finding]:
     """The root causes in order, then the warnings and notes, which explain nothing."""
     roots: list[Finding] = []
     asides = []
-    for finding in findings:
+    for finding in findings + _hardware_behind(findings):
         finding.diagnostic = weigh_in_log(finding)
         if weigh(finding).severity != "error":
             asides.append(finding)
