@@ -6,7 +6,6 @@ from pathlib import Path
 
 from cudadiag.collect.elf import UNREADABLE, mapped
 from cudadiag.collect.sources import read_sources
-from cudadiag.facts.traps import as_fault
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence, Gap
 from cudadiag.model.trace import Trap
@@ -72,6 +71,7 @@ def is_elf_file(path: Path) -> bool:
 
 def read_dump_file(path: Path, root: Path) -> Evidence:
     """The evidence in a dump that the user brought."""
+    from cudadiag.facts.traps import as_fault
     from cudadiag.parse.core_dump import is_core_dump
 
     with path.open("rb") as file:

@@ -16,7 +16,7 @@ from cudadiag.model.evidence import Evidence, Gap, Run
 from cudadiag.model.trace import Trap
 from cudadiag.parse.program_output import read_program_output
 from cudadiag.parse.sanitizer_text import Summary, read_text
-from cudadiag.parse.sanitizer_xml import DamagedXmlError, read_xml
+from cudadiag.parse.sanitizer_xml import DamagedXmlError, read_whole_xml
 from cudadiag.parse.tally import tally
 
 _ENDINGS = {
@@ -69,7 +69,7 @@ def _sanitizer_events(recording: Recording, run: Run, summary: Summary) -> list[
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", "replace")
     from_text = tally(read_text(iter(lambda: lines.readline(1 << 16), ""), summary))
     try:
-        from_xml = tally(read_xml(io.BytesIO(recording.read(f"{run.tool}/{XML_FILE}"))))
+        from_xml = tally(read_whole_xml(recording.read(f"{run.tool}/{XML_FILE}")))
     except DamagedXmlError:
         return from_text  # a crash or a time-out leaves no XML, or half of it
 

@@ -1,5 +1,6 @@
 """compute-sanitizer's XML output."""
 
+import io
 from collections.abc import Iterator
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError
@@ -14,6 +15,9 @@ from cudadiag.parse.sanitizer_headlines import event_for
 
 MAX_DEPTH = 32
 MAX_ELEMENTS_IN_RECORD = 100_000
+_STACKS_KEPT = 4096
+
+_Known = dict[Stack | str, Stack]
 
 
 class DamagedXmlError(ValueError):
@@ -31,9 +35,13 @@ def _frame(element: Element) -> Frame:
     )
 
 
-def _stack(element: Element | None, known: dict[Stack, Stack]) -> Stack:
-    stack = tuple(map(_frame, element.iter("frame"))) if element is not None else ()
-    return known.setdefault(stack, stack) if len(known) < 4096 else stack
+def _stack(element: Element | None, known: _Known) -> Stack:
+    if element is None:
+        return ()
+    stack = tuple(map(_frame, element.iter("frame")))
+    if number := element.get("number"):
+        return known.setdefault(number, stack) if len(known) <= 2 * _STACKS_KEPT else stack
+    return known.setdefault(stack, stack) if len(known) < _STACKS_KEPT else stack
 
 
 def _race(record: Element, origin: LogLine | None) -> Race:
@@ -51,7 +59,7 @@ def _race(record: Element, origin: LogLine | None) -> Race:
     )
 
 
-def _event(record: Element, origin: LogLine | None, known: dict[Stack, Stack]) -> Event:
+def _event(record: Element, origin: LogLine | None, known: _Known) -> Event:
     if record.find("what/source") is not None:
         return _race(record, origin)
     what = {child.tag: " ".join((child.text or "").split()) for child in record.iterfind("what/*")}
@@ -91,7 +99,7 @@ def _records(elements: Iterator[tuple[str, Element]]) -> Iterator[Element]:
 
 def read_xml(stream: IO[bytes], source: str = "") -> Iterator[Event]:
     """The findings in order. In an event's origin, the record's number stands for a line."""
-    known: dict[Stack, Stack] = {}
+    known: _Known = {}
     try:
         elements = iterparse(stream, ("start", "end"))
         _, root = next(elements)
@@ -102,3 +110,22 @@ def read_xml(stream: IO[bytes], source: str = "") -> Iterator[Event]:
             root.clear()
     except (ParseError, DefusedXmlException, ValueError, LookupError) as error:
         raise DamagedXmlError(str(error)) from error
+
+
+def read_whole_xml(data: bytes) -> Iterator[Event]:
+    """The same, but faster: most of the text is one host stack, repeated for every thread."""
+    numbers: dict[bytes, int] = {}
+    start, *pieces = data.split(b"<hostStack>")
+    shortened = [start]
+    for piece in pieces:
+        stack, end, rest = piece.partition(b"</hostStack>")
+        if stack in numbers:
+            shortened += (b'<hostStack number="%d">' % numbers[stack], end, rest)
+        elif len(numbers) < _STACKS_KEPT:
+            shortened += (
+                b'<hostStack number="%d">' % numbers.setdefault(stack, len(numbers)),
+                piece,
+            )
+        else:
+            shortened += (b"<hostStack>", piece)
+    return read_xml(io.BytesIO(b"".join(shortened)))

@@ -1,8 +1,10 @@
 """Records a program, then analyzes the recording."""
 
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from cudadiag.collect.options import RunOptions
@@ -11,7 +13,17 @@ from cudadiag.collect.sanitizer import check_arguments
 from cudadiag.collect.save import prepare_destination, save_recording
 from cudadiag.collect.supervise import catching_signals
 from cudadiag.model.report import Report
-from cudadiag.pipeline.analysis import analyze_paths
+
+# What the analysis needs. It is loaded while the program runs, and we would only be waiting.
+_NEEDED_AFTERWARDS = (
+    "cudadiag.pipeline.analysis", "cudadiag.collect.prune", "cudadiag.collect.stack_names",
+    "cudadiag.collect.variables", "cudadiag.render.text", "pycxxfilt",
+)  # fmt: skip
+
+
+def _load_analysis() -> None:
+    for name in _NEEDED_AFTERWARDS:
+        import_module(name)
 
 
 def run_program(command: Sequence[str], options: RunOptions, save: Path | None = None) -> Report:
@@ -23,9 +35,14 @@ def run_program(command: Sequence[str], options: RunOptions, save: Path | None =
     )
     try:
         with catching_signals() as stop, tempfile.TemporaryDirectory(prefix="cudadiag-") as name:
+            loader = threading.Timer(0.05, _load_analysis)
+            loader.start()
             record(list(command), options, Path(name), stop)
             # Saved first: a launcher that is ending the job leaves little time.
             gaps = _save(Path(name), destination) if destination else ()
+            loader.join()
+            from cudadiag.pipeline.analysis import analyze_paths
+
             report = analyze_paths([name])
             return replace(report, gaps=report.gaps + gaps)
     except OSError as error:
