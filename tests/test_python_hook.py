@@ -7,13 +7,18 @@ import pytest
 from tests.support import errors_in
 
 CUPY = "class cuda:\n    pooled = True\n    def set_allocator(a): cuda.pooled = a\n"
+TORCH = """\
+from . import cuda
+class Tensor: pass
+class _C: _cuda_cudaCachingAllocator_enable = cuda._enable
+for action in cuda.queue: action()
+"""
 TORCH_CUDA = """\
-import types
 enabled = True
-def _lazy_call(action): action()
+queue = []
+_lazy_call = queue.append
 def get_allocator_backend(): return "native"
 def _enable(value): globals().update(enabled=value)
-memory = types.SimpleNamespace(caching_allocator_enable=_enable)
 class CUDAGraph:
     def capture_begin(self): assert enabled
 """
@@ -26,7 +31,7 @@ def python(standin, tmp_path):
     (packages / "torch").mkdir(parents=True)
     (packages / "cupy.py").write_text(CUPY)
     (packages / "jax.py").touch()
-    (packages / "torch" / "__init__.py").write_text("from . import cuda\nclass Tensor: pass\n")
+    (packages / "torch" / "__init__.py").write_text(TORCH)
     (packages / "torch" / "cuda.py").write_text(TORCH_CUDA)
     (packages / "library.py").write_text(
         "import torch\ndef record(): torch.cuda.CUDAGraph().capture_begin()\n"

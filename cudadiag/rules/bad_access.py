@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from cudadiag.facts.addresses import Place, locate
 from cudadiag.facts.names import element_size
-from cudadiag.facts.pointers import Pointer, Suspect, buffer_of, find_suspect, pointers_of
+from cudadiag.facts.pointers import Pointer, buffer_of, pointers_of
+from cudadiag.facts.suspects import Suspect, find_suspect
 from cudadiag.model.events import Fault
 from cudadiag.model.report import BufferUse, Confidence, Label
 from cudadiag.model.trace import Allocation, Call
@@ -61,7 +62,10 @@ class BadAccess:
 
     @property
     def confidence(self) -> Confidence:
-        return "confirmed" if self.traced and self.addresses else "likely"
+        suspect = self.suspect
+        # A contest matters only between live buffers; any other pointer is wrong in itself.
+        is_open = suspect is not None and suspect.contested and suspect.pointer.place.kind == "live"
+        return "confirmed" if self.traced and self.addresses and not is_open else "likely"
 
     @property
     def buffer(self) -> Allocation | None:

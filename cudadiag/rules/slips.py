@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from cudadiag.facts.addresses import signed
 from cudadiag.facts.copies import Side
-from cudadiag.facts.pointers import integer_arguments, stride_and_origin
+from cudadiag.facts.pointers import integer_arguments
+from cudadiag.facts.suspects import stride_and_origin
 from cudadiag.model.trace import Allocation
 from cudadiag.rules.bad_access import BadAccess
 from cudadiag.rules.incident import Incident

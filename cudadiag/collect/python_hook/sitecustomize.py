@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 
 # A program that names one of these depends on its framework's pool.
 _NEEDS_POOL = {
-    "PyTorch": r"CUDAGraph|cuda\.graph\b|graphed_callables|reduce-overhead|max-autotune[\"']"
-    r"|cudagraphs|memory_(allocated|reserved|cached|stats|snapshot|summary)|cuda\.memory\b|MemPool"
-    r"|memory_fraction|PluggableAllocator|caching_allocator|torch\.multiprocessing|share_memory"
-    r"|_share_cuda_|import multiprocessing|from multiprocessing",
-    "CuPy": r"begin_capture|memory_pool|MemoryPool|MemoryHook|_allocator|\.mem\.size",
+    "PyTorch": (
+        r"CUDAGraph|cuda\.graph\b|graphed_callables|reduce-overhead|max-autotune[\"']"
+        r"|cudagraphs|memory_(allocated|reserved|cached|stats|snapshot|summary)|cuda\.memory\b|MemPool"
+        r"|memory_fraction|PluggableAllocator|caching_allocator|torch\.multiprocessing|share_memory"
+        r"|_share_cuda_|import multiprocessing|from multiprocessing"
+        # Without the pool, running out of memory raises another exception, with another text.
+        r"|OutOfMemoryError|CUDA out of memory|(executable|scale)_batch_size"
+    ),
+    "CuPy": (
+        r"begin_capture|memory_pool|MemoryPool|MemoryHook|_allocator|\.mem\.size|OutOfMemoryError"
+    ),
     "JAX": r"memory_stats|memory_profile",
     "TensorFlow": r"get_memory_info|memory_stats|memory_limit",
 }
@@ -73,7 +79,8 @@ def _on_torch_cuda(cuda: Any) -> None:
     def turn_off() -> None:
         if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ or not _may_turn_off("PyTorch"):
             return
-        enable = getattr(cuda.memory, "caching_allocator_enable", None)
+        # The public caching_allocator_enable does nothing until this queue has been run.
+        enable = getattr(sys.modules["torch"]._C, "_cuda_cudaCachingAllocator_enable", None)
         if enable is None or cuda.get_allocator_backend() != "native":
             _report_pool("PyTorch", "this version or allocator has no safe switch for it")
             return

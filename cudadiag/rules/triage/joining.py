@@ -7,7 +7,8 @@ from cudadiag.facts import errors
 from cudadiag.facts.addresses import locate
 from cudadiag.facts.frames import same_site
 from cudadiag.facts.names import short_name
-from cudadiag.facts.pointers import find_suspect, pointers_of
+from cudadiag.facts.pointers import pointers_of
+from cudadiag.facts.suspects import find_suspect
 from cudadiag.model.events import ApiError, Fault
 from cudadiag.model.trace import Call, Process
 from cudadiag.rules.incident import END_OF_TIME, Incident

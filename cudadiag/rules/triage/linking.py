@@ -110,6 +110,17 @@ def _killer_of(
     return next((f for f in killers if order.index(f.incident) < order.index(incident)), None)
 
 
+def _was_replaced(failure: Finding, user: Incident) -> bool:
+    """Whether the program made up for a failed allocation before `user` happened."""
+    process, since = failure.incident.process, failure.incident.moment
+    later = (
+        (since < buffer.made.sequence < user.moment for buffer in process.allocations)
+        if process
+        else ()
+    )
+    return was_retried(failure.incident) or (bool(failure.checks) and any(later))
+
+
 def _parent_of(finding: Finding, earlier: list[Finding]) -> Finding | None:
     """The finding that explains this one, if another does."""
     incident, cause = finding.incident, finding.diagnostic.cause
@@ -124,7 +135,7 @@ def _parent_of(finding: Finding, earlier: list[Finding]) -> Finding | None:
             other_cause == "out-of-memory"
             and cause in _FROM_A_FAILED_ALLOCATION
             and is_before
-            and not was_retried(other.incident)
+            and not _was_replaced(other, incident)
         ):
             return other
         breaks_graph = (
