@@ -10,6 +10,7 @@ from cudadiag import __version__
 from cudadiag.collect import sanitizer as sanitizers
 from cudadiag.collect.driver import has_driver, probe_driver
 from cudadiag.collect.injection import prepare_injection
+from cudadiag.collect.launcher import number_of_ranks, rank_among_many
 from cudadiag.collect.options import RunOptions
 from cudadiag.collect.recorder import Recorder
 from cudadiag.collect.recording import Manifest, write_manifest
@@ -17,14 +18,6 @@ from cudadiag.collect.sanitizer import SanitizerUnavailableError
 from cudadiag.collect.sources import read_sources
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Run
-from cudadiag.parse.trace import rank_in
-
-_SIZE_VARIABLES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
-
-
-def own_rank() -> int | None:
-    """This cudadiag's rank, when a launcher started one for each."""
-    return rank_in(dict(os.environ))
 
 
 def check_program(command: list[str]) -> None:
@@ -44,13 +37,12 @@ def check_program(command: list[str]) -> None:
 
 
 def unstarted_manifest(command: list[str], options: RunOptions) -> Manifest:
-    sizes = (os.environ.get(name, "") for name in _SIZE_VARIABLES)
     return Manifest(
         cudadiag=__version__,
         command=tuple(command),
         root=str(Path.cwd()),
-        rank=own_rank(),
-        ranks=next((int(size) for size in sizes if size.isdecimal()), None),
+        rank=rank_among_many(),
+        ranks=number_of_ranks(),
         runs=(Run(options.tools[0], "not-started"),),
     )
 

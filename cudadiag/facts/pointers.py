@@ -28,6 +28,11 @@ class Pointer:
     def value(self) -> int:
         return self.place.address
 
+    @property
+    def may_lead_on(self) -> bool:
+        """Whether what it points to may hold further pointers."""
+        return self.declared and (self.element.endswith("*") or not element_size(self.element))
+
     def __str__(self) -> str:
         if self.upload:
             return "a pointer inside data copied to the GPU"

@@ -16,6 +16,7 @@ from cudadiag.model.trace import Launch
 
 _WRAP = 1 << 32
 _NEARBY = 1 << 20
+_BESIDE = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,5 +175,8 @@ def find_suspect(
     if writes and not best.pointer.read_only:
         rivals = [other for other in rivals if not other.pointer.read_only]
     is_alone = all(other.distance > 8 * best.distance and not other.wrap for other in rivals)
-    is_sure = best.on_line or (is_alone and (best.distance < _NEARBY or not rivals))
+    # The only pointer explains whatever a 32-bit index can reach, unless it may lead to others.
+    reach = _NEARBY if rivals else _WRAP * max(size, 1)
+    reach = _BESIDE if any(pointer.may_lead_on for pointer in pointers) else reach
+    is_sure = best.on_line or (is_alone and best.distance < reach)
     return replace(best, decided=is_sure or best.distance == 0, contested=not is_sure)

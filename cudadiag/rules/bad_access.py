@@ -1,6 +1,6 @@
 """A kernel's bad global memory accesses, traced back to a pointer. The memory rules share this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from cudadiag.facts.addresses import Place, locate
@@ -119,17 +119,22 @@ def _surrounding_pointers(incident: Incident, address: int) -> list[Pointer]:
 
 def _only_bad_pointer(pointers: list[Pointer]) -> Suspect | None:
     """With no address to go by, an argument that can never be valid is the suspect."""
-    for kinds in (("symbol", "freed"), ("host",), ("null",)):
-        bad = [
-            p for p in pointers if p.place.kind in kinds and (p.declared or p.place.kind != "null")
-        ]
-        # A struct may carry a host pointer that the kernel never follows.
-        direct = [p for p in bad if p.field is None and p.upload is None]
-        if direct or (
-            bad and "null" not in kinds and not any(p.declared and not p.value for p in pointers)
-        ):
-            return Suspect((direct or bad)[0], 0, True)
-    return None
+    invalid = [p for p in pointers if p.place.kind in ("symbol", "freed", "host")]
+    nulls = [p for p in pointers if p.place.kind == "null" and p.declared]
+    # A null may be an optional argument, and a struct may carry a pointer that is never followed.
+    direct = [p for p in invalid if p.field is None and p.upload is None]
+    suspects = direct or nulls or invalid
+    return Suspect(suspects[0], 0, True) if suspects else None
+
+
+def _closest_buffer(incident: Incident, address: int) -> Suspect | None:
+    """For a pointer that the arguments do not show: one from device memory, or any in a log."""
+    pointers = _surrounding_pointers(incident, address) or _nearest_pointers(incident.faults)
+    found = find_suspect(incident.faults, pointers, incident.launch)
+    if found is None:
+        return None
+    is_close = found.distance <= 1 << 20 and (found.decided or not incident.process)
+    return replace(found, decided=is_close, on_line=False)
 
 
 @lru_cache(maxsize=8)
@@ -149,22 +154,10 @@ def bad_access(incident: Incident) -> BadAccess | None:
         )
     place = locate(addresses[0], process, incident.moment)
     suspect = find_suspect(incident.faults, pointers, launch)
-    traced = bool(process and suspect)
-    if (
-        suspect is None
-        or (suspect.distance > 4096 and not suspect.decided)
-        or suspect.distance > 1 << 20
-    ):
-        # The pointer may have come from device memory, where the arguments do not show it.
-        others = _surrounding_pointers(incident, addresses[0]) or _nearest_pointers(incident.faults)
-        other = find_suspect(incident.faults, others, launch)
-        if other and (suspect is None or (other.distance <= 4096 and not suspect.decided)):
-            is_close = other.distance <= 1 << 20 or bool(other.wrap)
-            suspect = Suspect(
-                other.pointer,
-                other.distance,
-                is_close and (other.decided or not process),
-                other.wrap,
-            )
-            traced = False
-    return BadAccess(incident, fault, addresses, place, pointers, suspect, traced)
+    if suspect is None or not suspect.decided:
+        other = _closest_buffer(incident, addresses[0])
+        if other and (suspect is None or other.distance < min(suspect.distance, 4096)):
+            return BadAccess(incident, fault, addresses, place, pointers, other, traced=False)
+    return BadAccess(
+        incident, fault, addresses, place, pointers, suspect, bool(process and suspect)
+    )

@@ -143,6 +143,37 @@ def test_a_host_pointer_beside_good_ones(program):
     )
 
 
+def test_a_host_pointer_deep_in_a_large_struct(program):
+    program.launch("k(Scene*)", 1, 32, program.malloc(4096))
+    program.access("v = s->points[i];", lambda x, _: HEAP + 4 * x, "read")
+    found = program.finding()
+    assert (found.cause, found.confidence) == ("host-pointer-on-device", "likely")
+
+
+def test_an_overrun_through_a_pointer_in_device_memory_is_not_put_on_the_argument(program):
+    table, inner = program.malloc(4096, "table"), program.malloc(400, "inner")
+    program.launch("k(float**)", 1, 128, table)
+    program.access("t[j][i] = 0;", lambda x, _: inner + 4 * x)
+    found = program.finding()
+    assert (found.cause, found.confidence, allocation_line(found)) == (
+        "out-of-bounds",
+        "likely",
+        "inner",
+    )
+
+
+def test_an_array_of_structs_is_overrun_like_any_other(program):
+    bodies = program.malloc(100 * 48, "bodies")
+    program.launch("k(Body*)", 1, 128, bodies)
+    program.access("b[i].mass = 0;", lambda x, _: bodies + 48 * x + 44)
+    found = program.finding()
+    assert (found.cause, found.confidence, allocation_line(found)) == (
+        "out-of-bounds",
+        "confirmed",
+        "bodies",
+    )
+
+
 def test_an_int_index_that_wraps_on_floats(program):
     data = program.malloc(3 << 32)
     program.launch("k(float*)", 3, 256, data)

@@ -51,7 +51,8 @@ def _by_address_alone(access: BadAccess) -> Diagnostic | None:
     if not what or (access.suspect and access.suspect.distance < 1 << 32 and not is_mapped):
         return None
     # The heap's mappings are large, and lie close enough to the GPU's for a wild index to hit.
-    may_be_chance = is_mapped and access.suspect is not None and access.suspect.distance < 1 << 34
+    is_near = access.suspect is not None and access.suspect.distance < 1 << 34
+    may_be_chance = is_mapped and is_near and not any(p.may_lead_on for p in access.pointers)
     return incident.diagnostic(
         CAUSE,
         "possible" if may_be_chance or ("static" in what and not is_mapped) else "likely",

@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from cudadiag.facts.frames import base_name, is_python
+from cudadiag.facts.names import short_name
 from cudadiag.facts.source_text import examines_result, ignores_result
 from cudadiag.model.events import ApiError
 from cudadiag.model.report import Diagnostic, Severity
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.finding import STALE, Finding
-from cudadiag.rules.triage.linking import was_retried
 
 # Calls whose error is an answer, whoever makes them.
 _QUESTIONS = re.compile(
@@ -39,6 +39,21 @@ def _is_known_probe(incident: Incident) -> bool:
     return any(
         (incident.api, incident.error) == (api, error) and re.search(caller, callers)
         for api, error, caller in _KNOWN_PROBES
+    )
+
+
+def was_retried(incident: Incident) -> bool:
+    """Whether the program went on to make the same allocation or launch with success."""
+    call, process = incident.call, incident.process
+    if call is None or process is None:
+        return False
+    if call.launch:
+        later = (c.launch for c in process.calls if c.sequence > call.sequence and not c.result)
+        return any(short_name(each.kernel.signature) == incident.kernel for each in later if each)
+    made = (buffer.made for buffer in process.allocations if buffer.made.sequence > call.sequence)
+    site = incident.site
+    return any(
+        other.stack == call.stack or (site and incident.line_of(other) == site) for other in made
     )
 
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 from cudadiag.facts import errors
 from cudadiag.facts.frames import plain_api, runtime_api, user_frames
-from cudadiag.facts.names import short_name
 from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import CONFIDENCES, Consequence
 from cudadiag.rules import registry
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.finding import STALE, Finding
 from cudadiag.rules.triage.grouping import site_key
+from cudadiag.rules.triage.intent import was_retried
 from cudadiag.rules.triage.joining import death_of, is_last_error_check
 
 _LINES_TO_CHECK = 6
+_LEAVE_NO_CONTEXT = ("no-device", "driver-too-old", "driver-mismatch", "fork-after-init")
 _FROM_A_FAILED_ALLOCATION = ("null-pointer", "unclassified", "invalid-free")
 
 
@@ -110,81 +111,40 @@ def _killer_of(
     return next((f for f in killers if order.index(f.incident) < order.index(incident)), None)
 
 
-def _was_replaced(failure: Finding, user: Incident) -> bool:
-    """Whether the program made up for a failed allocation before `user` happened."""
-    process, since = failure.incident.process, failure.incident.moment
-    later = (
-        (since < buffer.made.sequence < user.moment for buffer in process.allocations)
-        if process
-        else ()
-    )
-    return was_retried(failure.incident) or (bool(failure.checks) and any(later))
-
-
-def _parent_of(finding: Finding, earlier: list[Finding]) -> Finding | None:
-    """The finding that explains this one, if another does."""
-    incident, cause = finding.incident, finding.diagnostic.cause
-    for other in earlier:
-        if other is finding or not _may_share_process(other.incident, incident):
-            continue
-        other_cause, is_before = (
-            other.diagnostic.cause,
-            other.incident.moment <= incident.moment or not other.incident.call,
-        )
-        if (
-            other_cause == "out-of-memory"
-            and cause in _FROM_A_FAILED_ALLOCATION
-            and is_before
-            and not _was_replaced(other, incident)
-        ):
-            return other
-        breaks_graph = (
-            incident.api.startswith(("cudaGraph", "cuGraph")) or cause == "capture-violation"
-        )
-        if (
-            other_cause == "capture-violation"
-            and breaks_graph
-            and earlier.index(other) < earlier.index(finding)
-        ):
-            return other
-        if other.kills_context and isinstance(incident.first, Leak):
-            return other
-        is_machine = other_cause in (
-            "no-device",
-            "driver-too-old",
-            "driver-mismatch",
-            "fork-after-init",
-        )
-        if is_machine and cause in ("unclassified", "sanitizer-failed"):
-            return other
-    return None
-
-
-def was_retried(incident: Incident) -> bool:
-    """Whether the program went on to do the same thing with success."""
-    call, process = incident.call, incident.process
-    if call is None or process is None:
+def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
+    """Whether a finding comes from using what a failed allocation never returned."""
+    failed, user = failure.incident, finding.incident
+    if finding.diagnostic.cause not in _FROM_A_FAILED_ALLOCATION or was_retried(failed):
         return False
-    later = [
+    if failed.call is None or failed.process is None:
+        return True
+    made = (buffer.made.sequence for buffer in failed.process.allocations)
+    has_fallback = bool(failure.checks) and any(failed.moment < at < user.moment for at in made)
+    return failed.moment <= user.moment and not has_fallback
+
+
+def _explains(other: Finding, finding: Finding, *, is_earlier: bool) -> bool:
+    cause = finding.diagnostic.cause
+    if other.diagnostic.cause == "out-of-memory":
+        return _is_left_null_by(other, finding)
+    if other.diagnostic.cause == "capture-violation":
+        uses_graph = finding.incident.api.startswith(("cudaGraph", "cuGraph"))
+        return is_earlier and (uses_graph or cause == "capture-violation")
+    if other.diagnostic.cause in _LEAVE_NO_CONTEXT:
+        return cause in ("unclassified", "sanitizer-failed")
+    return other.kills_context and isinstance(finding.incident.first, Leak)
+
+
+def _parent_of(finding: Finding, findings: list[Finding]) -> Finding | None:
+    position = findings.index(finding)
+    parents = (
         other
-        for other in process.all_calls()
-        if other.sequence > call.sequence and not other.result
-    ]
-    if call.kind == "allocate":
-        later = [
-            buffer.made for buffer in process.allocations if buffer.made.sequence > call.sequence
-        ]
-        return any(
-            other.stack == call.stack
-            or (incident.site and incident.line_of(other) == incident.site)
-            for other in later
-        )
-    if call.launch:
-        return any(
-            other.launch and short_name(other.launch.kernel.signature) == incident.kernel
-            for other in later
-        )
-    return any(other.stack == call.stack for other in later)
+        for index, other in enumerate(findings)
+        if index != position
+        and _may_share_process(other.incident, finding.incident)
+        and _explains(other, finding, is_earlier=index < position)
+    )
+    return next(parents, None)
 
 
 def _add_interrupted_calls(finding: Finding) -> None:
