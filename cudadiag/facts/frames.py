@@ -9,8 +9,8 @@ from cudadiag.model.frames import Frame, Stack
 _PACKAGES = r"[/\\](site|dist)-packages[/\\]"
 _LIBRARY_FILE = re.compile(
     _PACKAGES + r"|^<|/lib(64)?/python3[^/]*/|^/usr/(lib|include)/|/include/c\+\+/|/bits/"
-    r"|/cuda[-\d.]*/(bin|include|targets)/|/targets/[^/]+-linux/|NVIDIA GPU Computing Toolkit"
-    r"|/include/(cccl|crt|thrust|cub|cuda|nv)/|/thrust/(system|detail)/|/cub/(agent|device|block)/"
+    r"|/(local|opt|lib)/cuda[-\d.]*/|/targets/[^/]+-linux/|NVIDIA GPU Computing Toolkit"
+    r"|/include/(cccl/|crt/|thrust/|cub/|cuda/(std/|__))|/thrust/(system|detail)/|/cub/(agent|device|block)/"
     r"|/libcudacxx/|/aten/src/ATen/|tmpxft_|\.cudafe1\.|/torchinductor_[^/]*/|\.cubin\.cu$"
     r"|/\.cupy/|^/dvs/|/cudadiag-[^/]*/python/"
     r"|(^|/)(cuda_runtime\.h|cuda_fp\d+\.hpp|cuda_bf16\.hpp|device_(atomic_)?functions\.h(pp)?"
@@ -30,7 +30,7 @@ _VENDOR = re.compile(
 _API = re.compile(r"^(cuda|cu)[A-Z]\w+$")
 _INTERNAL_FUNCTION = re.compile(
     r"^(libcudart_static_|__cuda|cudart::|__device_stub|__wrapper__device_stub|__assertfail"
-    r"|__libc_|_start$|thrust::|cub::|std::|cuda::|__gnu_cxx::)"
+    r"|__libc_|_start$|thrust::|cub::|std::|cuda::(std::|__)|__gnu_cxx::)"
 )
 _API_SUFFIX = re.compile(r"(_v\d+)?(_pt(ds|sz))?$")
 

@@ -129,7 +129,12 @@ def _only_bad_pointer(pointers: list[Pointer]) -> Suspect | None:
 
 def _closest_buffer(incident: Incident, address: int) -> Suspect | None:
     """For a pointer that the arguments do not show: one from device memory, or any in a log."""
-    pointers = _surrounding_pointers(incident, address) or _nearest_pointers(incident.faults)
+    traced = _surrounding_pointers(incident, address)
+    # The sanitizer also knows symbols and the device heap, which the trace may lack.
+    untraced = [
+        p for p in _nearest_pointers(incident.faults) if all(p.value != t.value for t in traced)
+    ]
+    pointers = traced + untraced
     found = find_suspect(incident.faults, pointers, incident.launch)
     if found is None:
         return None

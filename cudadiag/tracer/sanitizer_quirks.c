@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // It drops empty variables from the environment. cudadiag lists them, separated by '='.
@@ -22,6 +23,8 @@ __attribute__((constructor)) static void restore_empty_variables(void) {
 static void **wait_import;
 
 static int noted_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+  // The sanitizer may start threads of its own here, for which waiting is normal.
+  if (syscall(SYS_gettid) != getpid()) return pthread_cond_wait(condition, mutex);
   const word no_arguments[1] = {0};
   struct call call = {.hook = hook_named("cuCtxSynchronize"), .arguments = no_arguments};
   begin_call(&call);

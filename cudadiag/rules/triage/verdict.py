@@ -6,9 +6,9 @@ from dataclasses import replace
 from cudadiag.facts.frames import base_name, is_python, user_frames
 from cudadiag.facts.names import short_name
 from cudadiag.model.evidence import Evidence, Gap
-from cudadiag.model.report import Diagnostic
+from cudadiag.model.report import Consequence, Diagnostic
 from cudadiag.rules.triage.cascade import follow_cascade
-from cudadiag.rules.triage.finding import Finding
+from cudadiag.rules.triage.finding import STALE, Finding
 from cudadiag.rules.triage.grouping import group, group_printed
 from cudadiag.rules.triage.intent import weigh
 from cudadiag.rules.triage.linking import link
@@ -65,12 +65,28 @@ def _with_context(found: Diagnostic, finding: Finding) -> Diagnostic:
     return replace(found, notes=(*found.notes, *notes), help=(*found.help, *advice))
 
 
+def _with_checks(found: Diagnostic, finding: Finding) -> Diagnostic:
+    """Lists the `cudaGetLastError` at which the user saw an error that was made elsewhere."""
+    checks = [check for check in finding.checks if check.site and check.site != found.location]
+    seen = (
+        Consequence(STALE, c.error, f"{c.call_name} reports it", c.site, c.count) for c in checks
+    )
+    return (
+        replace(found, consequences=(*found.consequences, *seen))
+        if found.severity == "error"
+        else found
+    )
+
+
 def _has_cause(diagnostics: list[Diagnostic]) -> bool:
     return any(diagnostic.severity == "error" for diagnostic in diagnostics)
 
 
 def _finish(findings: list[Finding]) -> list[Diagnostic]:
-    weighed = [(_with_context(weigh(finding), finding), finding) for finding in findings]
+    weighed = [
+        (_with_context(_with_checks(weigh(finding), finding), finding), finding)
+        for finding in findings
+    ]
     return [replace(found, fingerprint=_fingerprint(found, finding)) for found, finding in weighed]
 
 

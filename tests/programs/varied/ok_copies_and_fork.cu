@@ -19,7 +19,7 @@ int main() {
   CHECK(cudaMemcpy2D(host, extent.width, volume.ptr, volume.pitch, extent.width, 90, cudaMemcpyDefault));
   CHECK(cudaMemcpyToSymbol(table, host, 8, 8));
   // A child that leaves CUDA alone is fine.
-  if (fork() == 0) _exit(0);
+  if (fork() == 0) _exit(sleep(3));
   wait(nullptr);
   CHECK(cudaDeviceSynchronize());
   return failures;
