@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from cudadiag.collect.elf import mapped
+from cudadiag.collect.binaries import mapped
 from cudadiag.collect.symbolize import name_offsets
 from cudadiag.collect.variables import variables_at
 from cudadiag.parse.elf import Elf

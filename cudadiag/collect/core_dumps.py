@@ -4,11 +4,12 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from cudadiag.collect.elf import UNREADABLE, mapped
+from cudadiag.collect.binaries import UNREADABLE, mapped
 from cudadiag.collect.sources import read_sources
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence, Gap
 from cudadiag.model.trace import Trap
+from cudadiag.parse.elf import ELF_MAGIC
 
 SUFFIX = ".gpucore"
 KEPT_BYTES = 512 << 20
@@ -66,7 +67,7 @@ def is_elf_file(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
+        return file.read(4) == ELF_MAGIC
 
 
 def read_dump_file(path: Path, root: Path) -> Evidence:

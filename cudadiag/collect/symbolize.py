@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Collection
 
-from cudadiag.collect.elf import UNREADABLE, mapped
+from cudadiag.collect.binaries import UNREADABLE, mapped
 from cudadiag.facts.names import demangle
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.parse.elf import FUNCTION, Elf

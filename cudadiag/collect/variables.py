@@ -6,11 +6,11 @@ import struct
 from collections.abc import Collection, Iterator
 from typing import Literal
 
-from cudadiag.collect.elf import UNREADABLE, mapped
+from cudadiag.collect.binaries import UNREADABLE, mapped
 from cudadiag.facts.names import demangle
 from cudadiag.model.trace import Variable
 from cudadiag.parse import fatbin
-from cudadiag.parse.elf import OBJECT, Elf
+from cudadiag.parse.elf import ELF_MAGIC, OBJECT, Elf
 
 Space = Literal["__device__", "__constant__"]
 DeviceSymbols = dict[str, tuple[Space, int]]
@@ -29,7 +29,7 @@ _MAX_FATBIN_BYTES = 256 << 20
 
 
 def _symbols_in(image: bytes) -> Iterator[tuple[str, Space, int]]:
-    if not image.startswith(fatbin.ELF_MAGIC):
+    if not image.startswith(ELF_MAGIC):
         for space, bits, name, count in _PTX_VARIABLE.findall(image):
             size = int(bits) // 8 * int(count or 1)
             yield name.decode(), "__constant__" if space == b"const" else "__device__", size

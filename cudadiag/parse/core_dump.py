@@ -11,11 +11,10 @@ from cudadiag.facts.names import demangle
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.gpu import Dim3, Kernel
 from cudadiag.model.trace import Launch, Trap
-from cudadiag.parse.elf import FUNCTION, DamagedElfError, Elf, Section, Symbol
-from cudadiag.parse.fatbin import CUDA_MACHINE, ELF_MAGIC, Buffer
+from cudadiag.parse.elf import CORE, ELF_MAGIC, FUNCTION, Buffer, DamagedError, Elf, Section, Symbol
+from cudadiag.parse.fatbin import CUDA_MACHINE
 from cudadiag.parse.line_table import device_rows
 
-_CORE = 4
 _MAX_FRAMES = 64
 _PARAMETER_INFO = 0x17
 
@@ -48,7 +47,7 @@ class _Site(NamedTuple):
 
 
 def is_core_dump(start: bytes) -> bool:
-    return start.startswith(ELF_MAGIC) and start[16:20] == struct.pack("<HH", _CORE, CUDA_MACHINE)
+    return start.startswith(ELF_MAGIC) and start[16:20] == struct.pack("<HH", CORE, CUDA_MACHINE)
 
 
 def _parameters(cubin: Elf, kernel: str) -> list[tuple[int, int]]:
@@ -101,7 +100,7 @@ class _Dump:
         for number, section in enumerate(self._elf.sections):
             self._tables[section.kind].append((number, section))
         if not self._tables[Table.MULTIPROCESSORS]:
-            raise DamagedElfError("it has no table of multiprocessors")
+            raise DamagedError("it has no table of multiprocessors")
 
     def _entries(self, table: Section, layout: struct.Struct) -> Iterator[tuple[int, ...]]:
         if table.entry_size >= layout.size:
@@ -188,10 +187,10 @@ class _Dump:
 
 
 def read_core_dump(data: Buffer) -> Trap | None:
-    """None for a dump that was made on request, with no exception. Raises `DamagedElfError`."""
+    """None for a dump that was made on request, with no exception. Raises `DamagedError`."""
     try:
         dump = _Dump(data)
         found = dump.site()
         return dump.trap(*found) if found else None
     except (struct.error, IndexError, OverflowError) as error:
-        raise DamagedElfError("a table points outside the file") from error
+        raise DamagedError("a table points outside the file") from error

@@ -11,12 +11,9 @@ from typing import Literal
 
 from cudadiag.model.gpu import Target
 from cudadiag.parse import elf_layout
-from cudadiag.parse.elf_layout import DamagedError
-
-Buffer = elf_layout.Buffer
+from cudadiag.parse.elf import ELF_MAGIC, Buffer, DamagedError
 
 FATBIN_MAGIC = b"\x50\xed\x55\xba"
-ELF_MAGIC = elf_layout.ELF_MAGIC
 CUDA_MACHINE = 190
 MAX_PAYLOAD_BYTES = 1 << 30
 MAX_ENTRIES = 4096

@@ -5,15 +5,8 @@ from dataclasses import replace
 
 from cudadiag.model.inspection import Contents, FileKind, Module
 from cudadiag.parse import archive, fatbin, gpu_image, host_binary
-from cudadiag.parse.elf_layout import (
-    ELF_MAGIC,
-    EXECUTABLE,
-    RELOCATABLE,
-    Buffer,
-    DamagedError,
-    Layout,
-    read_layout,
-)
+from cudadiag.parse.elf import ELF_MAGIC, EXECUTABLE, RELOCATABLE, Buffer, DamagedError
+from cudadiag.parse.elf_layout import Layout, read_layout
 from cudadiag.parse.fatbin import Entry, FatBinary
 from cudadiag.parse.gpu_image import Image
 from cudadiag.parse.host_binary import Found

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from cudadiag.model.gpu import Target
 from cudadiag.parse import fatbin
-from cudadiag.parse.elf_layout import DamagedError, Layout, read_layout
+from cudadiag.parse.elf import Buffer, DamagedError
+from cudadiag.parse.elf_layout import Layout, read_layout
 
 _CONTENT_SECTIONS = (b".text", b".nv.global", b".nv.constant")
 _PTX_CONTENT = re.compile(rb"\.(?:entry|func|global|const)\b")
@@ -54,7 +55,7 @@ def read_ptx(text: bytes) -> Image:
     return Image(target, empty=not _PTX_CONTENT.search(code), line_info=has_lines)
 
 
-def read_entry(data: fatbin.Buffer, entry: fatbin.Entry) -> Image:
+def read_entry(data: Buffer, entry: fatbin.Entry) -> Image:
     """Unpacks an image of a fat binary, and holds it against what its entry claims."""
     content = fatbin.payload(data, entry)
     if not content or entry.target is None:

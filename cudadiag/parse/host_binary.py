@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudadiag.parse import fatbin
-from cudadiag.parse.elf_layout import RELOCATABLE, Buffer, Layout, Section
+from cudadiag.parse.elf import RELOCATABLE, Buffer
+from cudadiag.parse.elf_layout import Layout, Section
 from cudadiag.parse.fatbin import FatBinary
 
 # These names and the wrapper are those of the toolkit's fatbinary_section.h.

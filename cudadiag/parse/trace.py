@@ -11,7 +11,8 @@ from cudadiag.facts.names import demangle
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.gpu import Device, GpuCode, Kernel
 from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
-from cudadiag.parse.fatbin import Buffer, sketch_targets
+from cudadiag.parse.elf import Buffer
+from cudadiag.parse.fatbin import sketch_targets
 from cudadiag.parse.memory_map import host_regions
 from cudadiag.parse.trace_calls import CALL_KINDS, Definitions, add_details
 from cudadiag.parse.trace_records import (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from cudadiag.parse.fatbin import Buffer
+from cudadiag.parse.elf import Buffer
 
 _HEADER = struct.Struct("<8s7Q")
 _RECORD = struct.Struct("<IHH")
