@@ -26,6 +26,9 @@ def make_neutral(recording, folder):
         sys.prefix: "/home/user/venv",
         str(ROOT): "/home/user/cudadiag",
         "/usr/local/nvidia/lib64": "/usr/lib/x86_64-linux-gnu",
+        # Where CuPy's makers built it.
+        "/work/cupy": "/build/cupy",
+        "/opt/pyenv": "/build/pyenv",
         f"{Path.home()}/": "/home/user/",
     }
     for path in recording.rglob("*"):
@@ -58,6 +61,9 @@ def record(case, fast, timeout):
             *options,
             *command,
             cwd=folder,
+            env={
+                "TRITON_CACHE_DIR": f"{folder}/cache"
+            },  # a cached kernel keeps another folder's path
             timeout=None,
         )
         make_neutral(destination, folder)

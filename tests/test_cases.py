@@ -7,12 +7,34 @@ import pytest
 from cudadiag.pipeline.analysis import analyze_paths
 from cudadiag.render import render
 from tests.cases import CASES
-from tests.support import cudadiag
+from tests.support import RECORDINGS, cudadiag
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_replay(case):
     case.check(json.loads(render(analyze_paths([str(case.recording)]), "json")))
+
+
+# What a fast run can decide: see docs/fast.md.
+NOT_TRAPPED = {
+    "blamed_later", "missing_guard", "into_neighbour", "freed_buffer", "triton_no_mask",
+    "missing_barrier", "never_cleared", "wrong_warp_mask", "leak_in_loop",
+}  # fmt: skip
+FAST_CASES = [case for case in CASES if case.group == "basic"]
+
+
+@pytest.mark.parametrize("case", FAST_CASES, ids=str)
+def test_fast_replay(case):
+    report = json.loads(render(analyze_paths([str(RECORDINGS / "fast" / case.name)]), "json"))
+    assert any("only faults that the GPU traps" in gap for gap in report["gaps"])
+    if case.name in NOT_TRAPPED:
+        assert report["outcome"] == "clean"
+    elif case.name == "int_overflow":
+        (found,) = report["diagnostics"]
+        assert (found["cause"], found["location"]["line"]) == ("unclassified", 5)
+        assert "index-overflow, out-of-bounds" in found["notes"][0]
+    else:
+        case.check(report)
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -27,6 +27,10 @@ def test_the_program_keeps_its_arguments_environment_and_streams(standin):
     assert done.stderr.startswith("own\n")
 
 
+def test_the_program_keeps_its_own_name(standin):
+    assert standin.run("sh", "-c", "echo $0").stdout == "sh\n"
+
+
 def test_the_trace_names_the_lines_when_the_sanitizer_watches_no_calls(standin):
     done = standin.run("--tool", "racecheck", standin.client, "init", "overrun")
     (found,) = errors_in(done.report)

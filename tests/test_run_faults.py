@@ -15,7 +15,7 @@ import pytest
 from cudadiag.collect import injection
 from cudadiag.collect.options import RunOptions
 from cudadiag.pipeline.running import run_program
-from tests.support import CUDADIAG, SAMPLES, analyze, errors_in
+from tests.support import CUDADIAG, SAMPLES, analyze, errors_in, sample
 
 FINDINGS = {"STANDIN_LOG": str(SAMPLES / "blamed_later.2025.txt")}
 MODES = pytest.mark.parametrize("mode", ["--tool=racecheck", "--fast"])
@@ -85,6 +85,20 @@ def test_a_daemon_that_still_uses_cuda_is_ended_and_the_run_is_not_clean(standin
     done = standin.run(mode, "sh", "-c", script)
     assert done.returncode == 3
     assert any("still using CUDA" in gap for gap in done.report["gaps"])
+
+
+def test_a_flood_of_faults_does_not_keep_the_user_waiting(standin, tmp_path):
+    (tmp_path / "flood.txt").write_bytes(sample("null_base.2025.txt") * 10)
+    env = {"STANDIN_LOG": str(tmp_path / "flood.txt"), "STANDIN_ENDLESS_KERNEL": "1"}
+    done = standin.run(standin.client, "init", "fault", "sync", env=env)
+    (found,) = errors_in(done.report)
+    assert "would have failed" in found["consequences"][0]["message"]
+    assert any("still faulting" in gap for gap in done.report["gaps"])
+
+
+def test_a_child_that_is_stuck_after_a_fork_is_diagnosed_promptly(standin):
+    done = standin.run(standin.client, "init", "fork", "sync", env={"STANDIN_ENDLESS_KERNEL": "1"})
+    assert causes(done) == ["fork-after-init"]
 
 
 def test_look_alike_sanitizer_lines_change_nothing(standin):

@@ -60,10 +60,14 @@ def _pool_gaps(traces: Path) -> list[Gap]:
     ]
 
 
-def _stray_gaps(execution: Execution, processes: list[Process]) -> list[Gap]:
+def _stopped_process_gaps(execution: Execution, processes: list[Process]) -> list[Gap]:
     users = [process.pid for process in processes if process.pid in execution.strays]
     text = "was still using CUDA when the command ended, and was stopped. Wait for it."
-    return [Gap(f"Process {pid} {text}", blocking=True) for pid in users]
+    flood = "was stopped, because its kernel was still faulting long after the cause was clear."
+    return [
+        *(Gap(f"Process {pid} {text}", blocking=True) for pid in users),
+        *(Gap(f"Process {pid} {flood}") for pid in execution.flooders),
+    ]
 
 
 def _input_position() -> int | None:
@@ -104,12 +108,16 @@ class Recorder:
         keep_pools = options.keep_pools or tool not in ("memcheck", "initcheck")
         preload = not sanitizer.has("--preload-library")
         environment = injection.environment(traces, keep_pools=keep_pools, preload=preload)
-        program, *arguments = self._command
-        if program.startswith("-"):  # the sanitizer would take it for one of its own options
-            program = os.path.abspath(shutil.which(program) or program)
+        # The sanitizer would give the program its full path as argv[0], which makes Open MPI change
+        # PATH. `env` keeps the name, but would take one with `=` for a variable.
+        starter = [] if "=" in self._command[0] else ["/usr/bin/env", "--"]
         log = folder / sanitizers.TEXT_FILE
         return supervise(
-            [*prefix, program, *arguments], environment, log=log, timeout=options.timeout, stop=stop
+            [*prefix, *starter, *self._command],
+            environment,
+            log=log,
+            timeout=options.timeout,
+            stop=stop,
         )
 
     def _setup_gaps(self, tool: str, traces: Path) -> list[Gap]:
@@ -139,7 +147,11 @@ class Recorder:
         troubled = has_findings or execution.status != 0 or execution.ending != "exited"
         processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)
         self.processes = name_tests(processes)
-        gaps += [*trace_gaps, *self._setup_gaps(tool, traces), *_stray_gaps(execution, processes)]
+        gaps += [
+            *trace_gaps,
+            *self._setup_gaps(tool, traces),
+            *_stopped_process_gaps(execution, processes),
+        ]
 
         shutil.rmtree(traces)  # first, since on a full disk this makes room for the rest
         (folder / TRACE).write_bytes(encode(self.processes))

@@ -129,6 +129,6 @@ def find_recordings(folder: Path) -> list[Path]:
     """The folder itself if it is a recording, or else the recordings of a job's ranks in it."""
     if os.path.lexists(folder / MANIFEST):
         return [folder]
-    found = [path.parent for path in folder.glob(f"*/{MANIFEST}") if not path.parent.is_symlink()]
-    visible = [path for path in found if not path.name.startswith(".")]
-    return sorted(visible, key=lambda path: (len(path.name), path.name))
+    names = sorted(os.listdir(folder), key=lambda name: (len(name), name))
+    paths = (folder / name for name in names if not name.startswith("."))
+    return [p for p in paths if os.path.lexists(f"{p}/{MANIFEST}") and not os.path.islink(p)]

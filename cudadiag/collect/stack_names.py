@@ -25,7 +25,7 @@ def _is_worth_naming(module: str) -> bool:
         "libc.so",
     )
     name = base_name(module)
-    return name.startswith(well_known) or not is_library_module(name)
+    return name.startswith(well_known) or not is_library_module(module)
 
 
 def _trim(stack: Iterable[Frame]) -> Stack:
@@ -57,7 +57,7 @@ def name_stacks(processes: list[Process]) -> list[Process]:
             if frame.module and frame.offset is not None:
                 offsets[frame.module].add(frame.offset)
     names = {
-        module: name_offsets(module, wanted, with_lines=not is_library_module(base_name(module)))
+        module: name_offsets(module, wanted, with_lines=not is_library_module(module))
         for module, wanted in offsets.items()
         if _is_worth_naming(module)
     }

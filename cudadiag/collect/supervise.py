@@ -11,25 +11,33 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from cudadiag.collect.injection import MARKER
 from cudadiag.collect.process_tree import ProcessTree
 from cudadiag.collect.relay import Relay
-from cudadiag.collect.watch import ForkWatch, LogWatch
+from cudadiag.collect.watch import LogWatch, current_waits
 from cudadiag.model.evidence import Ending
 
 _LOOK_INTERVAL = 0.5
 _QUIET_SECONDS = 3.0
+_STUCK_AFTER_FORK_SECONDS = 2.0
+_FLOOD_REPORTS, _FLOOD_SECONDS = 900, 5.0
 
 
 @dataclass(frozen=True, slots=True)
 class Execution:
-    """`strays` are the processes that outlived the command and had to be ended."""
+    """`strays` are the processes that outlived the command and had to be ended.
+
+    `flooders` were ended while the sanitizer was still counting their faults.
+    """
 
     ending: Ending
     status: int
     seconds: float
     output: bytes
     strays: tuple[int, ...] = ()
+    flooders: tuple[int, ...] = ()
 
 
 @contextmanager
@@ -62,21 +70,35 @@ class _Lookout:
     def __init__(self, tree: ProcessTree, relay: Relay, log: Path | None, traces: Path) -> None:
         self._tree, self._relay = tree, relay
         self._log = LogWatch(log) if log else None
-        self._forks = ForkWatch(traces)
-        self._last_activity = time.monotonic()
+        self._traces = traces
+        self._last_report = self._last_life = time.monotonic()
+        self.flooders: list[int] = []
+
+    def _check_sanitizer(self, log: LogWatch) -> Ending | None:
+        now, program = time.monotonic(), {process.pid: process for process in self._tree.program()}
+        if log.has_grown():
+            self._last_report = now
+        self._last_life = now if program else max(self._last_life, self._last_report)
+        if now - self._last_life > _hang_seconds():
+            return "hung"
+        waits = current_waits(self._traces, program)
+        if any(w.forked_after_init and w.seconds > _STUCK_AFTER_FORK_SECONDS for w in waits):
+            return "stuck-after-fork"
+        # Past its print limit the sanitizer still counts each faulting thread, for minutes if
+        # there are many, while the program waits for that kernel.
+        if log.bad_accesses >= _FLOOD_REPORTS and now - self._last_report > _FLOOD_SECONDS:
+            for wait in (w for w in waits if w.seconds > _FLOOD_SECONDS):
+                self.flooders.append(wait.pid)
+                with suppress(psutil.Error):
+                    program[wait.pid].kill()
+        return None
 
     def look(self, elapsed: float) -> Ending | None:
+        ending = self._check_sanitizer(self._log) if self._log else None
         status = f"cudadiag: running for {int(elapsed) // 60}:{int(elapsed) % 60:02}"
-        if self._log:
-            if self._log.has_grown() | bool(self._tree.program()):
-                self._last_activity = time.monotonic()
-            if time.monotonic() - self._last_activity > _hang_seconds():
-                return "hung"
-            if self._forks.has_stuck_child():
-                return "stuck-after-fork"
-            status += f", {self._log.reports:,} sanitizer reports so far"
-        self._relay.show_status(status, _QUIET_SECONDS)
-        return None
+        reports = f", {self._log.reports:,} sanitizer reports so far" if self._log else ""
+        self._relay.show_status(status + reports, _QUIET_SECONDS)
+        return ending
 
 
 def _wait(
@@ -124,10 +146,9 @@ def supervise(
                 process.pid, resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1])
             )
     tree = ProcessTree(process.pid, environment[MARKER], under_sanitizer=log is not None)
+    lookout = _Lookout(tree, relay, log, Path(environment[MARKER]))
     try:
-        ending = _wait(
-            process, _Lookout(tree, relay, log, Path(environment[MARKER])), timeout, stop
-        )
+        ending = _wait(process, lookout, timeout, stop)
         seconds = time.monotonic() - started
         strays = tree.program(search_strays=True) if ending == "exited" else []
     finally:
@@ -135,4 +156,5 @@ def supervise(
             tree.end()
     status = process.wait()
     output = relay.finish(patience=None if ending == "exited" else 2)
-    return Execution(ending, status, seconds, output, tuple(stray.pid for stray in strays))
+    flooders = tuple(dict.fromkeys(lookout.flooders))
+    return Execution(ending, status, seconds, output, tuple(p.pid for p in strays), flooders)

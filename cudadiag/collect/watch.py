@@ -1,16 +1,17 @@
 """Looks at a running program's sanitizer log and traces."""
 
-import mmap
 import re
 import time
+from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
-from cudadiag.parse.trace_records import DamagedTraceError, TraceFile
+from cudadiag.collect.binaries import UNREADABLE, mapped
+from cudadiag.parse.trace_records import TraceFile
 
 _FINDING = re.compile(
     rb"^={9} (?!COMPUTE-|ERROR SUM|RACECHECK SUM|LEAK SUM|Target app)\S", re.MULTILINE
 )
-_STUCK_SECONDS = 2.0
 
 
 class LogWatch:
@@ -20,6 +21,7 @@ class LogWatch:
         self._path = path
         self._position = 0
         self.reports = 0
+        self.bad_accesses = 0
 
     def has_grown(self) -> bool:
         try:
@@ -31,29 +33,29 @@ class LogWatch:
         whole_lines = data[: data.rfind(b"\n") + 1]
         self._position += len(whole_lines)
         self.reports += len(_FINDING.findall(whole_lines))
+        self.bad_accesses += whole_lines.count(b"========= Invalid __")
         return bool(whole_lines)
 
 
-class ForkWatch:
-    """Notices a child that called CUDA after a fork and, under the sanitizer, never returns."""
+class Wait(NamedTuple):
+    """A live process that is inside a driver call."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._ordinary: set[Path] = set()
+    pid: int
+    seconds: float
+    forked_after_init: bool
 
-    def has_stuck_child(self) -> bool:
-        return any(map(self._is_stuck, set(self._folder.glob("*.trace")) - self._ordinary))
 
-    def _is_stuck(self, path: Path) -> bool:
-        try:
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-                trace = TraceFile(data)
-                process = next(trace.notes(limit=4096), None)
-                if process and not process.words[1]:
-                    self._ordinary.add(path)
-                    return False
-                started = [origin.time / 1e9 for origin in trace.in_flight()]
-        except (OSError, ValueError, DamagedTraceError):
-            return False  # still being made
-        is_alive = bool(process) and Path("/proc", path.name.split("-")[0]).exists()
-        return is_alive and any(time.time() - start > _STUCK_SECONDS for start in started)
+def _wait_in(path: Path) -> Wait | None:
+    try:
+        with mapped(str(path)) as data:
+            trace = TraceFile(data)
+            pid, is_forked = next(trace.notes(limit=4096)).words
+            started = min(origin.time for origin in trace.in_flight()) / 1e9
+    except (*UNREADABLE, StopIteration):
+        return None  # still being made, or in no call
+    return Wait(pid, time.time() - started, bool(is_forked))
+
+
+def current_waits(folder: Path, pids: Collection[int]) -> list[Wait]:
+    paths = (path for pid in pids for path in folder.glob(f"{pid}-*.trace"))
+    return [wait for path in paths if (wait := _wait_in(path))]

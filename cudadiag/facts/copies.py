@@ -37,16 +37,12 @@ def _span(operand: Operand, copy: Copy) -> tuple[int, int]:
     return start, (copy.depth - 1) * layer + (copy.height - 1) * operand.pitch + copy.width
 
 
-def earlier_copies(call: Call, process: Process) -> list[Copy]:
-    """The copies that the same line made before this one, with success."""
-    return [
-        other.copy
-        for other in process.calls
-        if other.copy
-        and not other.result
-        and other.sequence < call.sequence
-        and other.stack == call.stack
-    ]
+def earlier_addresses(name: str, call: Call, process: Process) -> list[int]:
+    """Where one side pointed in the copies that the same line made before, with success."""
+    earlier = (other for other in process.calls if other.sequence < call.sequence)
+    copies = (other.copy for other in earlier if not other.result and other.stack == call.stack)
+    operands = (getattr(copy, name) for copy in copies if copy)
+    return [operand.address for operand in operands if operand]
 
 
 def _buffer_meant(
@@ -55,11 +51,7 @@ def _buffer_meant(
     if place.kind not in ("live", "unknown"):
         return None
     # A loop that strides through one buffer may step right over its end, even into a neighbour.
-    walk = (
-        [getattr(copy, name).address for copy in earlier_copies(call, process)]
-        if call.result
-        else []
-    )
+    walk = earlier_addresses(name, call, process) if call.result else []
     if len(walk) >= 2 and place.address - walk[-1] == walk[-1] - walk[-2] != 0:
         last, before = (locate(at, process, call.sequence).allocation for at in walk[-2:])
         if last and last is before:

@@ -12,7 +12,7 @@ _LIBRARY_FILE = re.compile(
     r"|/(local|opt|lib)/cuda[-\d.]*/|/targets/[^/]+-linux/|NVIDIA GPU Computing Toolkit"
     r"|/include/(cccl/|crt/|thrust/|cub/|cuda/(std/|__))|/thrust/(system|detail)/|/cub/(agent|device|block)/"
     r"|/libcudacxx/|/aten/src/ATen/|tmpxft_|\.cudafe1\.|/torchinductor_[^/]*/|\.cubin\.cu$"
-    r"|/\.cupy/|^/dvs/|/cudadiag-[^/]*/python/"
+    r"|/\.cupy/|^/dvs/|/bin/[^/.]+$|/cudadiag-[^/]*/python/"
     r"|(^|/)(cuda_runtime\.h|cuda_fp\d+\.hpp|cuda_bf16\.hpp|device_(atomic_)?functions\.h(pp)?"
     r"|sm_\d+_\w+\.hpp|default_program)$"
 )
@@ -30,7 +30,7 @@ _VENDOR = re.compile(
 _API = re.compile(r"^(cuda|cu)[A-Z]\w+$")
 _INTERNAL_FUNCTION = re.compile(
     r"^(libcudart_static_|__cuda|cudart::|__device_stub|__wrapper__device_stub|__assertfail"
-    r"|__libc_|_start$|thrust::|cub::|std::|cuda::(std::|__)|__gnu_cxx::)"
+    r"|__[pP]yx_|__libc_|_start$|thrust::|cub::|std::|cuda::(std::|__)|__gnu_cxx::)"
 )
 _API_SUFFIX = re.compile(r"(_v\d+)?(_pt(ds|sz))?$")
 
@@ -61,11 +61,7 @@ def is_library(frame: Frame) -> bool:
         return True
     if not frame.file and _API.match(name):
         return True
-    # A user's extension may be installed among the packages; its source is still the user's.
-    own_extension = bool(frame.file) and bool(re.search(_PACKAGES, frame.module))
-    return is_library_module(frame.module) and not (
-        own_extension and not is_library_module(base_name(frame.module))
-    )
+    return is_library_module(frame.module)
 
 
 def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:

@@ -157,7 +157,8 @@ def find_suspect(
 
     def measure(pointer: Pointer) -> Suspect:
         wrap = _wrap(pointer, addresses, size)
-        distance = 0 if wrap else _distance(pointer, addresses, size)
+        span = _WRAP * wrap if addresses[0] < pointer.value else -_WRAP * wrap
+        distance = _distance(pointer, [address + span for address in addresses], size)
         return Suspect(pointer, distance, False, wrap, pointer in on_line)
 
     def rank(suspect: Suspect) -> tuple[int, ...]:
@@ -174,7 +175,7 @@ def find_suspect(
     rivals = [other for other in rest if not _same_target(other.pointer, best.pointer)]
     if writes and not best.pointer.read_only:
         rivals = [other for other in rivals if not other.pointer.read_only]
-    is_alone = all(other.distance > 8 * best.distance and not other.wrap for other in rivals)
+    is_alone = all(other.distance > 8 * best.distance for other in rivals)
     # The only pointer explains whatever a 32-bit index can reach, unless it may lead to others.
     reach = _NEARBY if rivals else _WRAP * max(size, 1)
     reach = _BESIDE if any(pointer.may_lead_on for pointer in pointers) else reach

@@ -19,6 +19,7 @@ _API_CALL = loosely(r"on CUDA API call to (\w+)")
 _SPACE = r"[_*]{0,2}(global|shared|local|constant|generic)[_*]{0,2}"
 _ACCESS = loosely(rf"(?:Potential )?invalid (?:{_SPACE} )?(\w+?) of size ({DECIMAL})")
 _UNINITIALIZED = loosely(rf"Uninitialized {_SPACE} memory (\w+?) of size ({DECIMAL})")
+_SECTOR = 32
 _HOST_READ = loosely(rf"Host API .{{0,40}}?access.{{0,40}}? to {HEX} of size ({DECIMAL})")
 _LEAK = loosely(rf"Leaked ({DECIMAL}) bytes(?: at {HEX})?")
 _EXCEPTIONS: tuple[tuple[re.Pattern[str], FaultKind, dict[str, Any]], ...] = (
@@ -70,6 +71,13 @@ def _fault(headline: str, common: dict[str, Any], details: dict[str, Any]) -> Fa
         copied: dict[str, Any] = details | {"address": int(match[1], 16), "size": number(match[2])}
         if details.get("problem") == "out of bounds":
             return Fault(kind="exception", access="copy", **common, **copied)
+        # Each record stands for one sector of the copy's source.
+        skipped = details.get("address", -1) - copied["address"]
+        if 0 <= skipped < copied["size"]:
+            copied |= {
+                "address": details["address"],
+                "size": min(_SECTOR, copied["size"] - skipped),
+            }
         return Fault(kind="uninitialized", space="global", access="copy", **common, **copied)
     for pattern, kind, implied in _EXCEPTIONS:
         if pattern.search(headline):

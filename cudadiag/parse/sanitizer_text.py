@@ -15,7 +15,7 @@ _MAX_BODY_LINES = 2000
 
 _TRIPLE = r"\( (\d{1,10}), (\d{1,10}), (\d{1,10}) \)"
 _THREAD = loosely(rf"by thread {_TRIPLE} in block {_TRIPLE}")
-_ADDRESS = loosely(rf"(?:(?:Invalid )?Access (?:to|at)|Address) {HEX}(?: is (.*))?")
+_ADDRESS = loosely(rf"(?:(?:Invalid |Uninitialized )?Access (?:to|at)|Address) {HEX}(?: is (.*))?")
 _PROBLEMS = ((loosely("out of bounds"), "out of bounds"), (loosely("misaligned"), "misaligned"))
 _NEAREST = loosely(rf"nearest allocation at {HEX} of size ({DECIMAL}) b")
 _DEVICE_FRAME = loosely(r"at(?=\s|0x)|Device Frame:")

@@ -74,6 +74,10 @@ def _event(record: Element, origin: LogLine | None, known: _Known) -> Event:
         details["device_stack"] = (_frame(where), *_stack(record.find("deviceStack"), known))
     if "address" in what:
         details["address"] = int(what["address"], 16)
+    if "errorAddress" in what:  # a copy's, and in decimal
+        start, size = int(what["accessAddress"]), what["accessSize"]
+        headline = f"Host API memory access error at host access to {start:#x} of size {size} bytes"
+        details["address"] = int(what["errorAddress"])
     if "error" in what:
         details["problem"] = what["error"]
     return event_for(headline[:MAX_LINE], _stack(record.find("hostStack"), known), origin, details)

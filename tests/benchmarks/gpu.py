@@ -80,7 +80,7 @@ def launch_cost(folder):
 
 
 def long_job(folder):
-    program = training(10)
+    program = training(6)
     timed(training(1), folder)  # fills the disk cache and Triton's
     bare, _ = timed(bare_sanitizer(folder) + program, folder)
     kept, kept_output = timed([*RUN, "--keep-pools", *program], folder)

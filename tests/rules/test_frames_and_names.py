@@ -44,7 +44,7 @@ def test_parameter_types_keep_their_own_commas():
             Frame(
                 "op", "/home/user/op.cu", 1, "/home/user/venv/lib/python3.12/site-packages/op.so"
             ),
-            False,
+            True,
         ),
     ],
 )

@@ -174,6 +174,18 @@ def test_an_array_of_structs_is_overrun_like_any_other(program):
     )
 
 
+def test_an_unsigned_minus_one_belongs_to_the_buffer_that_it_is_just_below(program):
+    source, target = program.malloc(2048, "source"), program.malloc(2048, "target")
+    program.launch("k(int*, int const*)", 2, 256, target, source)
+    program.access("o[i] = in[i - 1];", lambda x, _: source + 4 * ((x - 1) % 2**32), "read")
+    found = program.finding()
+    assert ("index -1," in found.message, found.confidence, allocation_line(found)) == (
+        True,
+        "confirmed",
+        "source",
+    )
+
+
 def test_an_int_index_that_wraps_on_floats(program):
     data = program.malloc(3 << 32)
     program.launch("k(float*)", 3, 256, data)

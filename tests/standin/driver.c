@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef uint64_t word;
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, NO_BINARY = 209, NOT_FOUND = 500,
@@ -73,7 +74,10 @@ int cuMemcpyHtoD_v2(word to, const void *from, word size) {
   return sticky ? sticky : from && covers(to, size) ? 0 : INVALID_VALUE;
 }
 int cuMemcpyHtoD_v2_ptds(word to, const void *from, word size) { return cuMemcpyHtoD_v2(to, from, size); }
-int cuCtxSynchronize(void) { return sticky; }
+int cuCtxSynchronize(void) {
+  if (getenv("STANDIN_ENDLESS_KERNEL")) sleep(120);
+  return sticky;
+}
 
 int cuModuleLoadData(void **module, const char *ptx) {
   return *module = buffers, strstr(ptx, "sm_120") ? NO_BINARY : 0;

@@ -1,5 +1,5 @@
 from cudadiag.facts.addresses import buffer_noun
-from cudadiag.facts.copies import Side, earlier_copies
+from cudadiag.facts.copies import Side, earlier_addresses
 from cudadiag.model.report import BufferUse, Diagnostic
 from cudadiag.model.trace import Allocation
 from cudadiag.rules.incident import Incident
@@ -10,12 +10,8 @@ CAUSE = "copy-out-of-range"
 
 
 def _history(incident: Incident, side: Side, buffer: Allocation) -> str:
-    copies = (
-        earlier_copies(incident.call, incident.process)
-        if incident.call and incident.process
-        else []
-    )
-    starts = [getattr(copy, side.name).address for copy in copies]
+    call, process = incident.call, incident.process
+    starts = earlier_addresses(side.name, call, process) if call and process else []
     offsets = [start - buffer.address for start in starts if buffer.holds(start)]
     if not offsets or offsets[-1] == side.offset:
         return ""

@@ -13,7 +13,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     return incident.diagnostic(
         CAUSE,
         "confirmed" if fault.address is not None else "likely",
-        f"{incident.kernel_name} {verb(fault)} memory outside a thread's local memory",
+        f"{incident.kernel_name} {verb(fault)} an address outside a thread's local memory",
         labels=[access_label(incident, "outside a local array here"), incident.launch_label()],
         notes=[
             f"the kernel's local variables take {frame_size:,} bytes a thread" if frame_size else ""

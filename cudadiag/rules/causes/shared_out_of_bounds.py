@@ -57,7 +57,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     return incident.diagnostic(
         CAUSE,
         "confirmed",
-        f"{incident.kernel_name} {verb(fault)} memory outside its block's shared memory",
+        f"{incident.kernel_name} {verb(fault)} an address outside its block's shared memory",
         at=at,
         labels=[access_label(incident, f"{where} here"), incident.launch_label(launched)],
         notes=notes,

@@ -61,8 +61,6 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     ]
     low, high = min(offsets), max(offsets) + fault.size
     writers = _writers(buffer, process, incident.moment)
-    if fault.access == "copy":
-        low = max([low, *(end for _, start, end in writers if start <= low < end < high)])
     short = next(
         (
             end
@@ -71,7 +69,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         ),
         0,
     )
-    where = f"{'some of ' if fault.access == 'copy' else ''}bytes {span_text(low, high - 1)}"
+    where = f"bytes {span_text(low, high - 1)}"
     return incident.diagnostic(
         CAUSE,
         "confirmed",

@@ -7,7 +7,7 @@ from cudadiag.facts.frames import plain_api, runtime_api, user_frames
 from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import CONFIDENCES, Consequence
 from cudadiag.rules import registry
-from cudadiag.rules.incident import Incident
+from cudadiag.rules.incident import END_OF_TIME, Incident
 from cudadiag.rules.triage.finding import STALE, Finding
 from cudadiag.rules.triage.grouping import site_key
 from cudadiag.rules.triage.intent import was_retried
@@ -148,10 +148,12 @@ def _parent_of(finding: Finding, findings: list[Finding]) -> Finding | None:
 
 
 def _add_interrupted_calls(finding: Finding) -> None:
-    """A core dump ends the process inside the call that would have been blamed."""
+    """A core dump, or cudadiag, ends the process inside the call that would have been blamed."""
     incident = finding.incident
-    if not (incident.fault and incident.fault.pid and incident.process):
+    if not (incident.fault and finding.kills_context and incident.process):
         return
+    if death_of(incident.process) != END_OF_TIME:
+        return  # it lived to see the error
     for call in incident.process.unfinished:
         line = incident.line_of(call)
         if line != incident.site or call.kind != "launch":

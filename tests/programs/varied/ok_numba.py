@@ -1,4 +1,7 @@
 import numpy
+
+# numba-cuda still expects this alias, which NumPy 2.5 has dropped.
+numpy.row_stack = numpy.vstack
 from numba import cuda
 
 
