@@ -40,7 +40,8 @@ _CRASHED_EARLY = Gap(
 )
 _ONLY_TRAPS = Gap(
     "With --fast, only faults that the GPU traps and calls that the driver refuses are seen. A "
-    "small overflow, a use after free or a race can pass; run without --fast to find those."
+    "small overflow, a short kernel's stray write or a race can pass; run without --fast to find "
+    "those."
 )
 
 

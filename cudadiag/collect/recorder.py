@@ -141,9 +141,8 @@ class Recorder:
         for trap in traps:
             mentions.lines.update((frame.file, frame.line) for frame in trap.stack)
             mentions.kernels.update(short_name(frame.function) for frame in trap.stack)
-        has_findings = (
-            bool(traps) if tool == FAST else "SUMMARY: 0 " not in text or bool(mentions.kernels)
-        )
+        # A fast run is judged from its trace, so that is always read in full.
+        has_findings = tool == FAST or "SUMMARY: 0 " not in text or bool(mentions.kernels)
         troubled = has_findings or execution.status != 0 or execution.ending != "exited"
         processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)
         self.processes = name_tests(processes)

@@ -133,7 +133,7 @@ class Program:
         )
         self.events += itertools.islice(faults, skip, skip + 300)
 
-    def report(self, failed=True):
+    def report(self, failed=True, tool="memcheck"):
         process = Process(
             1,
             devices=(GPU,),
@@ -147,7 +147,7 @@ class Program:
                 events=tuple(self.events),
                 processes=(process,),
                 sources={FILE: self.lines},
-                run=Run("memcheck"),
+                run=Run(tool),
                 program_failed=failed,
                 api_errors_watched=True,
             )

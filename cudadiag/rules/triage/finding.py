@@ -6,6 +6,7 @@ from cudadiag.facts import errors
 from cudadiag.facts.frames import is_python
 from cudadiag.model.report import Consequence, Diagnostic
 from cudadiag.rules.incident import Incident
+from cudadiag.rules.triage.untrapped import UNTRAPPED
 
 STALE = "stale-async-error"
 
@@ -28,7 +29,7 @@ class Finding:
         if fault:
             return (
                 fault.kind != "uninitialized"
-                and fault.problem != "freed"
+                and fault.problem not in ("freed", UNTRAPPED)
                 and fault.access != "copy"
             )
         return errors.is_sticky(self.diagnostic.error)

@@ -13,6 +13,7 @@ from cudadiag.model.frames import Stack
 from cudadiag.model.trace import Call, Process
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.joining import join_error, join_fault
+from cudadiag.rules.triage.untrapped import untrapped_launches
 
 # These say something about the machine, whichever call happened to meet them.
 _MACHINE_ERRORS = frozenset(map(errors.name_of, (3, 34, 35, 46, 100, 802, 803, 804)))
@@ -166,6 +167,8 @@ def group(evidence: Evidence) -> list[Incident]:
     incidents = _group((event for event in events if not isinstance(event, Assertion)), evidence)
     incidents += _group(_traced_events(evidence, incidents), evidence)
     incidents += _stuck_children(evidence)
+    if evidence.run and evidence.run.tool == "fast":
+        incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]
     # A program may print anything, so its output counts only where the run bears it out.
     if any(

@@ -10,6 +10,7 @@ from cudadiag.model.events import ApiError
 from cudadiag.model.report import Diagnostic, Severity
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.untrapped import UNTRAPPED, weigh_untrapped
 
 # Calls whose error is an answer, whoever makes them.
 _QUESTIONS = re.compile(
@@ -162,6 +163,8 @@ def _uncleared(finding: Finding) -> Diagnostic:
 def weigh(finding: Finding) -> Diagnostic:
     """The finding's diagnostic, at the severity that the program's behaviour calls for."""
     incident, found = finding.incident, finding.diagnostic
+    if incident.fault and incident.fault.problem == UNTRAPPED:
+        return weigh_untrapped(found)
     if found.cause in _MACHINE_CAUSES and incident.evidence.run:
         others_ran = any(
             process.devices and process is not incident.process
