@@ -70,7 +70,7 @@ def prepare_injection() -> Iterator[Injection]:
         except BuildError as error:
             gap = Gap(
                 f"The tracer could not be built ({error}), so arguments and allocation lines are "
-                "unknown. Install a C compiler."
+                "unknown, and a copy that overruns only a little is missed. Install a C compiler."
             )
             injection = Injection(folder, None, (gap,))
         yield injection

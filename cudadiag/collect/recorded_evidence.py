@@ -114,7 +114,7 @@ def _sanitizer_gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[
     if summary.total is not None and not evidence.processes and not is_explained:
         yield Gap(
             "The tracer did not load into the program, so arguments and allocation lines are "
-            "unknown. `cudadiag doctor` checks it."
+            "unknown, and a copy that overruns only a little is missed. Try `cudadiag doctor`."
         )
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cudadiag.model.events import Notice
 from tests.rules.made_up import Program, allocation_line, words
 
 INVALID = "cudaErrorInvalidValue"
@@ -132,3 +133,13 @@ def test_two_separate_bugs_are_two_causes(program):
 def test_a_harmless_probe_does_not_explain_a_failed_program(program):
     program.fail("cudaPointerGetAttributes(&a, p);", "cudaPointerGetAttributes", INVALID)
     assert program.report().outcome == "program-failed"
+
+
+def test_calls_that_fail_after_the_sanitizer_refused_the_device_are_not_the_programs(program):
+    program.events.append(Notice(topic="sanitizer-error", text="Error: Device not supported"))
+    program.fail("cudaMalloc(&p, n);", "cudaMalloc", "cudaErrorUnknown")
+    report = program.report()
+    assert (report.outcome, [found.cause for found in report.diagnostics]) == (
+        "inconclusive",
+        ["sanitizer-failed"],
+    )

@@ -7,6 +7,10 @@ CAUSE = "null-pointer"
 _LARGEST_PLAUSIBLE_OFFSET = 1 << 32
 
 
+def _uses(access: BadAccess) -> str:
+    return f"{verb(access.fault)} through" if access.fault.access else "uses"
+
+
 def _in_copy(incident: Incident) -> Diagnostic | None:
     side = next((side for side in incident.sides if side.place.kind == "null"), None)
     if side is None or incident.error != "cudaErrorInvalidValue":
@@ -37,7 +41,7 @@ def _through_argument(access: BadAccess) -> Diagnostic | None:
     return incident.diagnostic(
         CAUSE,
         access.confidence,
-        f"{incident.kernel_name} {verb(access.fault)} through a null pointer: {which} is null",
+        f"{incident.kernel_name} {_uses(access)} a null pointer: {which} is null",
         at=incident.site,
         labels=[
             incident.launch_label(f"{which} is null"),
@@ -72,7 +76,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     return incident.diagnostic(
         CAUSE,
         "likely" if lowest < 16 * NULL_PAGES else "possible",
-        f"{incident.kernel_name} {verb(access.fault)} through a null pointer",
+        f"{incident.kernel_name} {_uses(access)} a null pointer",
         labels=[
             access_label(incident, f"at {lowest:#x}: null plus an offset"),
             incident.launch_label(),

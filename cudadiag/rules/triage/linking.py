@@ -130,6 +130,9 @@ def _explains(other: Finding, finding: Finding, *, is_earlier: bool) -> bool:
     if other.diagnostic.cause == "capture-violation":
         uses_graph = finding.incident.api.startswith(("cudaGraph", "cuGraph"))
         return is_earlier and (uses_graph or cause == "capture-violation")
+    if other.diagnostic.cause == "sanitizer-failed":
+        # A sanitizer that cannot work with the device makes every later call fail.
+        return is_earlier and cause == "unclassified" and finding.incident.error is not None
     if other.diagnostic.cause in _LEAVE_NO_CONTEXT:
         return cause in ("unclassified", "sanitizer-failed")
     return other.kills_context and isinstance(finding.incident.first, Leak)
