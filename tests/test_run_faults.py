@@ -126,12 +126,10 @@ def test_a_full_disk_is_never_clean(standin, mode, limit, tmp_path):
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    done = standin.run(mode, f"--report=html={report}", standin.client, "init", preexec_fn=fill)
+    arguments = [mode, f"--report=html={report}", standin.client, "init"]
+    done = standin.run(*arguments, env={"PYTHONDONTWRITEBYTECODE": "1"}, preexec_fn=fill)
     assert done.returncode in (2, 3)
-    assert (
-        "Traceback" not in done.stderr.rpartition("init 0")[2].replace("compute-sanitizer", "")
-        or limit == 0
-    )
+    assert "cudadiag/cli/" not in done.stderr  # as it would be in a traceback
     assert os.listdir(report.parent) == []
 
 

@@ -117,7 +117,7 @@ def copy_slip(incident: Incident, side: Side, buffer: Allocation) -> Slip | None
     size, offset, length = buffer.size, side.offset, side.length
     if slip := negative_size(length):
         return slip
-    if offset == 0 and length % size == 0 and length // size in _TYPE_SIZES:
+    if offset == 0 and any(length == size * factor for factor in _TYPE_SIZES):
         made_with = incident.code_around(incident.line_of(buffer.made))
         note = f"the length is exactly {length // size} times the buffer's size"
         if (
