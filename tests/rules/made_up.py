@@ -133,7 +133,7 @@ class Program:
         )
         self.events += itertools.islice(faults, skip, skip + 300)
 
-    def report(self, failed=True, tool="memcheck"):
+    def report(self, failed=True, tool="memcheck", sanitizer=()):
         process = Process(
             1,
             devices=(GPU,),
@@ -150,6 +150,7 @@ class Program:
                 run=Run(tool),
                 program_failed=failed,
                 api_errors_watched=True,
+                sanitizer_version=sanitizer,
             )
         )
         return builder.report()

@@ -143,3 +143,22 @@ def test_calls_that_fail_after_the_sanitizer_refused_the_device_are_not_the_prog
         "inconclusive",
         ["sanitizer-failed"],
     )
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "size", "cause", "outcome"),
+    [
+        ((2025, 3, 1), 1 << 31, "sanitizer-failed", "inconclusive"),
+        ((2026, 4, 0), 1 << 31, "out-of-memory", "findings"),
+        ((2025, 3, 1), 1 << 40, "out-of-memory", "findings"),
+    ],
+)
+def test_the_old_sanitizers_leak_of_tensors_is_not_blamed_on_the_program(
+    program, monkeypatch, sanitizer, size, cause, outcome
+):
+    monkeypatch.setattr("tests.rules.made_up.FILE", "/home/user/app/made_up.py")
+    for _ in range(300):
+        program.malloc(1 << 28, "loss = model(batch)")
+    program.refused_malloc(size, "loss.backward()")
+    report = program.report(sanitizer=sanitizer)
+    assert ([found.cause for found in report.diagnostics], report.outcome) == ([cause], outcome)
