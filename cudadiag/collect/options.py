@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from cudadiag.model.errors import InputError
+from cudadiag.model.evidence import FAST
 
 TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
-FAST = "fast"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,14 +5,13 @@ import signal
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cudadiag.collect.options import FAST
 from cudadiag.collect.recording import OUTPUT, TRAPS, Recording
 from cudadiag.collect.sanitizer import TEXT_FILE, XML_FILE
 from cudadiag.facts import errors
 from cudadiag.facts.names import short_name
 from cudadiag.facts.traps import as_fault
 from cudadiag.model.events import ApiError, Event, Fault, Notice
-from cudadiag.model.evidence import Evidence, Gap, Run
+from cudadiag.model.evidence import FAST, Evidence, Gap, Run
 from cudadiag.model.trace import Trap
 from cudadiag.parse.program_output import read_program_output
 from cudadiag.parse.sanitizer_text import Summary, read_text

@@ -10,14 +10,14 @@ from cudadiag.collect.core_dumps import collect_dumps, dump_variables
 from cudadiag.collect.ctest import name_tests
 from cudadiag.collect.injection import Injection
 from cudadiag.collect.mentions import find_mentions
-from cudadiag.collect.options import FAST, RunOptions
+from cudadiag.collect.options import RunOptions
 from cudadiag.collect.recording import MAX_FILE_BYTES, OUTPUT, TRACE, TRAPS, encode
 from cudadiag.collect.sanitizer import Sanitizer
 from cudadiag.collect.supervise import Execution, supervise
 from cudadiag.collect.traces import read_traces
 from cudadiag.facts import errors
 from cudadiag.facts.names import short_name
-from cudadiag.model.evidence import Gap, Run
+from cudadiag.model.evidence import FAST, Gap, Run
 from cudadiag.model.trace import Process
 
 _MAX_SCANNED_BYTES = 32 << 20

@@ -12,9 +12,6 @@ from cudadiag.model.errors import InputError
 
 NAME = "compute-sanitizer"
 TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
-INSTALL_ADVICE = (
-    "install the CUDA toolkit or cudadiag's `sanitizer` extra, or pass --sanitizer PATH"
-)
 
 # cudadiag could not read the findings if the user changed these.
 _RESERVED = ("--log-file", "--save", "--xml", "--prefix", "--quiet", "-q", "--tool", "--read",

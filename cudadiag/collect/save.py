@@ -7,9 +7,10 @@ import tempfile
 from pathlib import Path
 
 from cudadiag.collect.core_dumps import SUFFIX
-from cudadiag.collect.options import FAST, TOOLS
+from cudadiag.collect.options import TOOLS
 from cudadiag.collect.recording import MANIFEST, Manifest, write_manifest
 from cudadiag.model.errors import InputError
+from cudadiag.model.evidence import FAST
 
 
 def _is_replaceable(folder: Path) -> bool:

@@ -14,10 +14,10 @@ _CODE_ERRORS = (98, 200, 209, 218, 222)
 
 def _add_code(call: Call) -> Call:
     """Where the tracer saw no image, reads the file that was loaded or that made the call."""
-    from cudadiag.collect.gpu_code import read_gpu_code
-
     if call.result not in _CODE_ERRORS or (call.code and call.code.targets):
         return call
+    from cudadiag.collect.gpu_code import read_gpu_code
+
     callers = (
         frame.module for frame in call.stack if frame.module and "libcuda" not in frame.module
     )

@@ -7,6 +7,9 @@ from typing import Literal
 from cudadiag.model.events import Event
 from cudadiag.model.trace import Process
 
+FAST = "fast"
+"""The `tool` of a run with no sanitizer."""
+
 Ending = Literal["exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork"]
 Sources = Mapping[str, Mapping[int, str]]
 """Excerpts of source files: path, then line number, then text."""

@@ -8,7 +8,7 @@ from cudadiag.facts import frames
 from cudadiag.facts.copies import Side, sides_of
 from cudadiag.facts.names import short_name
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice
-from cudadiag.model.evidence import Evidence
+from cudadiag.model.evidence import FAST, Evidence
 from cudadiag.model.frames import Frame, Location, Stack
 from cudadiag.model.gpu import Device
 from cudadiag.model.report import BufferUse, Confidence, Diagnostic, Label, Role
@@ -256,4 +256,4 @@ class Incident:
         run = self.evidence.run
         if run is None:
             return "to confirm this, run the program as `cudadiag run ./your-program`"
-        return "to see the faulting address, run again without --fast" if run.tool == "fast" else ""
+        return "to see the faulting address, run again without --fast" if run.tool == FAST else ""

@@ -36,19 +36,14 @@ def _wild_access(access: BadAccess) -> Diagnostic:
                 ["index-overflow", "out-of-bounds"] if large else likely_causes(ILLEGAL_ADDRESS)
             )
         ]
-        fix = ""
+        fix = "" if incident.rerun_advice else "print the pointer and the index at this line"
     return incident.diagnostic(
         CAUSE,
         "possible",
         f"{incident.kernel_name} uses an illegal address",
         labels=[access_label(incident, "it here"), incident.launch_label()],
         notes=notes,
-        help=[
-            fix,
-            incident.rerun_advice or ""
-            if fix
-            else incident.rerun_advice or "print the pointer and the index at this line",
-        ],
+        help=[fix, incident.rerun_advice],
         error=ILLEGAL_ADDRESS,
     )
 

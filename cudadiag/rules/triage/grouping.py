@@ -8,7 +8,7 @@ from cudadiag.facts.copies import slipped_through
 from cudadiag.facts.frames import plain_api, runtime_api, same_site, user_frames
 from cudadiag.facts.names import short_name
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice, Race
-from cudadiag.model.evidence import Evidence
+from cudadiag.model.evidence import FAST, Evidence
 from cudadiag.model.frames import Stack
 from cudadiag.model.trace import Call, Process
 from cudadiag.rules.incident import Incident
@@ -167,7 +167,7 @@ def group(evidence: Evidence) -> list[Incident]:
     incidents = _group((event for event in events if not isinstance(event, Assertion)), evidence)
     incidents += _group(_traced_events(evidence, incidents), evidence)
     incidents += _stuck_children(evidence)
-    if evidence.run and evidence.run.tool == "fast":
+    if evidence.run and evidence.run.tool == FAST:
         incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]
     # A program may print anything, so its output counts only where the run bears it out.
