@@ -94,11 +94,25 @@ def test_a_flood_of_faults_does_not_keep_the_user_waiting(standin, tmp_path):
     (found,) = errors_in(done.report)
     assert "would have failed" in found["consequences"][0]["message"]
     assert any("still faulting" in gap for gap in done.report["gaps"])
+    # The process that was stopped need not be the faulty one, so no excuse makes this a pass.
+    assert (
+        standin.run("--fail-on=never", standin.client, "init", "fault", "sync", env=env).returncode
+        == 3
+    )
 
 
 def test_a_child_that_is_stuck_after_a_fork_is_diagnosed_promptly(standin):
     done = standin.run(standin.client, "init", "fork", "sync", env={"STANDIN_ENDLESS_KERNEL": "1"})
     assert causes(done) == ["fork-after-init"]
+
+
+def test_a_fast_run_with_one_untraced_process_is_inconclusive(standin):
+    script = f"{standin.client} init; ulimit -f 8; {standin.client} init overrun"
+    done = standin.run("--fast", "sh", "-c", script)
+    assert (done.returncode, any("could not be traced" in g for g in done.report["gaps"])) == (
+        3,
+        True,
+    )
 
 
 def test_look_alike_sanitizer_lines_change_nothing(standin):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from cudadiag.collect import sanitizer as sanitizers
@@ -66,7 +67,7 @@ def _stopped_process_gaps(execution: Execution, processes: list[Process]) -> lis
     flood = "was stopped, because its kernel was still faulting long after the cause was clear."
     return [
         *(Gap(f"Process {pid} {text}", blocking=True) for pid in users),
-        *(Gap(f"Process {pid} {flood}") for pid in execution.flooders),
+        *(Gap(f"Process {pid} {flood}", blocking=True) for pid in execution.flooders),
     ]
 
 
@@ -145,6 +146,8 @@ class Recorder:
         has_findings = tool == FAST or "SUMMARY: 0 " not in text or bool(mentions.kernels)
         troubled = has_findings or execution.status != 0 or execution.ending != "exited"
         processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)
+        if tool == FAST:  # with no sanitizer, nothing else watched an untraced process's calls
+            trace_gaps = [replace(gap, blocking=True) for gap in trace_gaps]
         self.processes = name_tests(processes)
         gaps += [
             *trace_gaps,

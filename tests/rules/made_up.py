@@ -133,7 +133,7 @@ class Program:
         )
         self.events += itertools.islice(faults, skip, skip + 300)
 
-    def report(self, failed=True, tool="memcheck", sanitizer=()):
+    def report(self, failed=True, tool="memcheck", sanitizer=(), unreported=0):
         process = Process(
             1,
             devices=(GPU,),
@@ -151,6 +151,7 @@ class Program:
                 program_failed=failed,
                 api_errors_watched=True,
                 sanitizer_version=sanitizer,
+                unreported=unreported,
             )
         )
         return builder.report()

@@ -162,3 +162,11 @@ def test_the_old_sanitizers_leak_of_tensors_is_not_blamed_on_the_program(
     program.refused_malloc(size, "loss.backward()")
     report = program.report(sanitizer=sanitizer)
     assert ([found.cause for found in report.diagnostics], report.outcome) == ([cause], outcome)
+
+
+def test_a_warning_does_not_account_for_reports_that_were_not_printed(program):
+    program.refused_malloc(1 << 40, "if (cudaMalloc(&p, huge) != cudaSuccess)")
+    program.launch("k()", 1, 1)
+    program.fail("CHECK(cudaGetLastError());", "cudaGetLastError", "cudaErrorMemoryAllocation")
+    assert program.report(failed=False).outcome == "clean"
+    assert program.report(failed=False, unreported=5).outcome == "inconclusive"

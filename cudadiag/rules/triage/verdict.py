@@ -113,7 +113,9 @@ def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], list[Gap]]:
             for found in printed
             if found.severity == "error" and found.cause != "unclassified"
         ]
-    if evidence.unreported and not faulty:
+    # Only a fatal fault accounts for the reports that were not printed: nothing ran after it.
+    has_fatal_fault = any(finding.incident.fault and finding.kills_context for finding in findings)
+    if evidence.unreported and not has_fatal_fault:
         text = (
             f"The sanitizer stopped printing after its limit, and {evidence.unreported:,} more"
             " reports were not read."
