@@ -47,8 +47,6 @@ def run(
     words = [command] if isinstance(command, str | os.PathLike) else command
     if not words:
         raise InputError("the command is empty; give the program and its arguments")
-    if timeout is not None and not timeout > 0:
-        raise InputError("the time-out must be a number of seconds above 0")
     if isinstance(sanitizer_args, str):
         raise InputError(f"sanitizer_args takes a list; write [{sanitizer_args!r}]")
     gate = open_gate(config=_path(config), fail_on=fail_on, baseline=_path(baseline))

@@ -58,13 +58,41 @@ def test_saving_never_overwrites_other_files(standin, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("program", "words"), [("./absent", "not found"), (CLIENT, "chmod"), (STANDIN, "folder")]
+    ("program", "words"),
+    [("./absent", "not found"), (CLIENT, "chmod"), (STANDIN, "folder"), ("", "empty")],
 )
 def test_a_program_that_cannot_run_is_wrong_usage(program, words):
     done = cudadiag("run", program)
     assert done.returncode == 2
     assert words in done.stderr
     assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "content", "words"),
+    [
+        ("--no-fast", b"#!/absent/python -u\n", "needs /absent/python,"),
+        ("--no-fast", b"#!/bin/sh\r\ntrue\r\n", "Windows line endings"),
+        ("--fast", b"\x7fELF for another machine", "built for this machine"),
+        ("--fast", b"true\n", "a #! line"),
+    ],
+)
+def test_an_executable_that_cannot_start_is_wrong_usage(standin, tmp_path, mode, content, words):
+    (tmp_path / "app").write_bytes(content)
+    (tmp_path / "app").chmod(0o755)
+    done = standin.run(mode, tmp_path / "app")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert words in done.stderr
+
+
+def test_a_time_out_that_could_never_end_the_run_is_wrong_usage():
+    assert cudadiag("run", "--timeout=nan", "true").returncode == 2
+
+
+def test_a_fast_run_lets_a_script_unset_an_empty_variable(standin):
+    script = f"unset CUDA_VISIBLE_DEVICES; {standin.client} init"
+    done = standin.run("--fast", "sh", "-c", script, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (done.returncode, done.stdout) == (0, "init 0\n")
 
 
 @pytest.mark.skipif(has_driver(), reason="needs a machine with no driver")

@@ -26,20 +26,23 @@ class Injection:
     def environment(self, traces: Path, *, keep_pools: bool, preload: bool) -> dict[str, str]:
         """The program's environment. With `preload`, the loader and not the sanitizer injects."""
         variables = dict(os.environ)
-        empty = [name for name, value in variables.items() if not value]
         variables[MARKER] = str(traces)
         variables["CUDADIAG_POOLS"] = "keep" if keep_pools else "off"
         _prepend(variables, "PYTHONPATH", str(self.folder / "python"))
-        if empty and self.tracer:
-            variables["CUDADIAG_EMPTY_VARIABLES"] = "=".join(empty)
-        elif "CUDA_VISIBLE_DEVICES" in empty:
-            variables["CUDA_VISIBLE_DEVICES"] = "-1"  # the same meaning, but not dropped
         if self.tracer and preload:
             _prepend(variables, "LD_PRELOAD", str(self.tracer))
         if self.tracer:
             # AddressSanitizer refuses to start when another library is loaded before it.
             _prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0")
         return variables
+
+    def keeping_empty_variables(self) -> dict[str, str]:
+        """What to add under the sanitizer, which drops them. The tracer puts them back."""
+        empty = [name for name, value in os.environ.items() if not value]
+        if empty and self.tracer:
+            return {"CUDADIAG_EMPTY_VARIABLES": "=".join(empty)}
+        # -1 also hides every GPU.
+        return {"CUDA_VISIBLE_DEVICES": "-1"} if "CUDA_VISIBLE_DEVICES" in empty else {}
 
 
 def _prepend(variables: dict[str, str], name: str, value: str) -> None:

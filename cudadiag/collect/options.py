@@ -23,6 +23,8 @@ class RunOptions:
     def __post_init__(self) -> None:
         if self.tool not in (None, "all", *TOOLS):
             raise InputError(f"there is no tool {self.tool}; choose {', '.join(TOOLS)} or all")
+        if self.timeout is not None and not self.timeout > 0:  # which also refuses NaN
+            raise InputError("the time-out must be a number of seconds above 0")
         if self.fast and (self.tool or self.leaks or self.sanitizer_args):
             raise InputError("--fast runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")
 

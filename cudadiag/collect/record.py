@@ -1,7 +1,5 @@
 """Runs a program and records the evidence."""
 
-import os
-import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -16,24 +14,7 @@ from cudadiag.collect.recorder import Recorder
 from cudadiag.collect.recording import Manifest, write_manifest
 from cudadiag.collect.sanitizer import SanitizerUnavailableError
 from cudadiag.collect.sources import read_sources
-from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Run
-
-
-def check_program(command: list[str]) -> None:
-    program = command[0]
-    if shutil.which(program):
-        return
-    if os.path.isdir(program):
-        raise InputError(f"{program} is a folder; give the program to run")
-    if os.path.isfile(program) and program.endswith(".py"):
-        raise InputError(f"{program} is not executable; run it as `cudadiag run python3 {program}`")
-    if os.path.isfile(program):
-        advice = (
-            f"write ./{program}" if os.access(program, os.X_OK) else f"try `chmod +x {program}`"
-        )
-        raise InputError(f"{program} cannot be run; {advice}")
-    raise InputError(f"{program} was not found; check the path, or build it first")
 
 
 def unstarted_manifest(command: list[str], options: RunOptions) -> Manifest:

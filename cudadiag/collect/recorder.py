@@ -109,6 +109,7 @@ class Recorder:
         keep_pools = options.keep_pools or tool not in ("memcheck", "initcheck")
         preload = not sanitizer.has("--preload-library")
         environment = injection.environment(traces, keep_pools=keep_pools, preload=preload)
+        environment |= injection.keeping_empty_variables()
         # The sanitizer would give the program its full path as argv[0], which makes Open MPI change
         # PATH. `env` keeps the name, but would take one with `=` for a variable.
         starter = [] if "=" in self._command[0] else ["/usr/bin/env", "--"]

@@ -15,6 +15,7 @@ import psutil
 
 from cudadiag.collect.injection import MARKER
 from cudadiag.collect.process_tree import ProcessTree
+from cudadiag.collect.program import check_refusal
 from cudadiag.collect.relay import Relay
 from cudadiag.collect.watch import LogWatch, current_waits
 from cudadiag.model.evidence import Ending
@@ -137,6 +138,9 @@ def supervise(
         process = subprocess.Popen(
             command, env=environment, stdout=relay.stdout, stderr=relay.stderr, close_fds=False
         )
+    except OSError as error:
+        check_refusal(command[0], error)
+        raise
     finally:
         relay.start()
     if log is None:

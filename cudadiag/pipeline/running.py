@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 
 from cudadiag.collect.options import RunOptions
-from cudadiag.collect.record import check_program, record, unstarted_manifest
+from cudadiag.collect.program import check_program
+from cudadiag.collect.record import record, unstarted_manifest
 from cudadiag.collect.sanitizer import check_arguments
 from cudadiag.collect.save import prepare_destination, save_recording
 from cudadiag.collect.supervise import catching_signals
@@ -28,7 +29,7 @@ def _load_analysis() -> None:
 
 def run_program(command: Sequence[str], options: RunOptions, save: Path | None = None) -> Report:
     """Everything that the user can get wrong is checked before the program starts."""
-    check_program(list(command))
+    check_program(command[0])
     check_arguments(options.sanitizer_args)
     destination = (
         prepare_destination(save, unstarted_manifest(list(command), options)) if save else None
