@@ -170,3 +170,13 @@ def test_a_warning_does_not_account_for_reports_that_were_not_printed(program):
     program.fail("CHECK(cudaGetLastError());", "cudaGetLastError", "cudaErrorMemoryAllocation")
     assert program.report(failed=False).outcome == "clean"
     assert program.report(failed=False, unreported=5).outcome == "inconclusive"
+
+
+@pytest.mark.parametrize(("lines", "blames_others"), [(1, True), (9, False)])
+def test_other_processes_are_blamed_only_for_memory_that_no_line_holds(
+    program, lines, blames_others
+):
+    for _ in range(lines):
+        program.malloc(8 << 30)
+    program.refused_malloc(8 << 30, "cudaMalloc(&last, size);")
+    assert ("not this process's" in words(program.finding())) == blames_others

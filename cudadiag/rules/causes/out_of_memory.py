@@ -10,8 +10,8 @@ from cudadiag.rules.wording import counted, size_text
 CAUSE = "out-of-memory"
 
 
-def _largest_holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
-    """The lines that hold the most, each with its bytes and its number of buffers."""
+def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
+    """The lines that hold memory, largest first, each with its bytes and number of buffers."""
     sizes: Counter[Location | None] = Counter()
     counts: Counter[Location | None] = Counter()
     for buffer in incident.process.allocations if incident.process else ():
@@ -19,7 +19,7 @@ def _largest_holders(incident: Incident) -> list[tuple[Location | None, int, int
             line = incident.line_of(buffer.made)
             sizes[line] += buffer.size
             counts[line] += 1
-    return [(line, size, counts[line]) for line, size in sizes.most_common(3)]
+    return [(line, size, counts[line]) for line, size in sizes.most_common()]
 
 
 def _in_a_library(incident: Incident) -> Diagnostic | None:
@@ -48,7 +48,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     slip = negative_size(request.size)
     is_host = incident.call is not None and "Host" in incident.call.api
     could_fit = not slip and not is_host and request.size <= request.total
-    holders = _largest_holders(incident) if could_fit else []
+    holders = _holders(incident) if could_fit else []
     held = sum(size for _, size, _ in holders)
     asked = "a negative size" if slip else size_text(request.size)
     room = (
@@ -79,7 +79,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
                 incident.label(
                     "allocation", line, f"holds {size_text(size)} in {counted(count, 'buffer')}"
                 )
-                for line, size, count in holders
+                for line, size, count in holders[:3]
             ),
         ],
         notes=[
