@@ -10,9 +10,13 @@ from tests.cases import CASES
 from tests.support import RECORDINGS, cudadiag
 
 
+def replay(recording):
+    return json.loads(render(analyze_paths([str(recording)]), "json"))
+
+
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_replay(case):
-    case.check(json.loads(render(analyze_paths([str(case.recording)]), "json")))
+    case.check(replay(case.recording))
 
 
 # What a fast run can decide: see docs/fast.md.
@@ -23,9 +27,7 @@ NOT_TRAPPED = {
 FAST_CASES = [case for case in CASES if case.group == "basic"]
 
 
-@pytest.mark.parametrize("case", FAST_CASES, ids=str)
-def test_fast_replay(case):
-    report = json.loads(render(analyze_paths([str(RECORDINGS / "fast" / case.name)]), "json"))
+def check_fast(case, report):
     assert any("only faults that the GPU traps" in gap for gap in report["gaps"])
     if case.name in NOT_TRAPPED:
         assert report["outcome"] == "clean"
@@ -37,18 +39,24 @@ def test_fast_replay(case):
         case.check(report)
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_live(gpu, case, tmp_path):
+@pytest.mark.parametrize("case", FAST_CASES, ids=str)
+def test_fast_replay(case):
+    check_fast(case, replay(RECORDINGS / "fast" / case.name))
+
+
+def run_live(gpu, case, folder, *options):
     if gpu.arch != 90:
         pytest.skip("the cases are built for sm_90")
-    command = case.build(tmp_path)
-    cudadiag(
-        "run",
-        "--timeout=300",
-        "--report=json=report.json",
-        *case.options,
-        *command,
-        cwd=tmp_path,
-        timeout=None,
-    )
-    case.check(json.loads((tmp_path / "report.json").read_text()))
+    arguments = ["--timeout=300", "--report=json=report.json", *options, *case.build(folder)]
+    cudadiag("run", *arguments, cwd=folder, timeout=None)
+    return json.loads((folder / "report.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_live(gpu, case, tmp_path):
+    case.check(run_live(gpu, case, tmp_path, *case.options))
+
+
+@pytest.mark.parametrize("case", FAST_CASES, ids=str)
+def test_fast_live(gpu, case, tmp_path):
+    check_fast(case, run_live(gpu, case, tmp_path, "--fast"))

@@ -176,7 +176,10 @@ def read_run(recording: Recording, run: Run) -> Evidence:
         *([Gap(_ENDINGS[run.ending], blocking=True)] if run.ending in _ENDINGS else []),
     ]
     if any(process.lost_records for process in processes):
-        gaps.append(Gap("The trace was full, so some allocations or calls are unknown."))
+        # With no room in the notes, a failed call goes to the history, which may overwrite it.
+        lost_calls = any(process.lost_records and process.lost_history for process in processes)
+        text = "The trace was full, so some allocations or calls are unknown."
+        gaps.append(Gap(text, blocking=run.tool == FAST and lost_calls))
     output = recording.read(f"{run.tool}/{OUTPUT}").decode(errors="replace")
     evidence = Evidence(
         processes=processes,

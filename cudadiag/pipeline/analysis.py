@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cudadiag.collect.core_dumps import is_elf_file, read_dump_file
+from cudadiag.collect.dump_files import is_elf_file, read_dump_file
 from cudadiag.collect.recorded_evidence import read_run
 from cudadiag.collect.recording import MANIFEST, Manifest, Recording, find_recordings
 from cudadiag.model.errors import InputError

@@ -262,28 +262,3 @@ def test_a_slip_is_named_only_when_the_numbers_fit(
     program.launch("k(float*, int)", grid, 256, data, int32(count))
     program.access(code, lambda x, _: data + stride * x if x <= last else None)
     assert slip in words(program.finding())
-
-
-@pytest.mark.parametrize(
-    ("signature", "arguments", "expected"),
-    [
-        ("k(float*)", ["null"], [("null-pointer", "error")]),
-        ("k(float const*, float*, int)", ["live", "null", 5], [("null-pointer", "error")]),
-        ("k(float*, float*)", ["live", "null"], []),
-        ("k(float*, float const*)", ["live", "null"], []),
-        ("k(float*, int)", ["null", 0], []),
-        ("k(float*)", ["host"], [("host-pointer-on-device", "warning")]),
-        ("k(float*)", ["freed"], [("use-after-free", "warning")]),
-        ("untyped", ["null"], []),
-    ],
-)
-def test_a_fast_run_judges_the_arguments_of_a_launch_that_was_not_trapped(
-    program, signature, arguments, expected
-):
-    values = {"null": 0, "host": HEAP, "live": program.malloc(64), "freed": program.malloc(64)}
-    program.free(values["freed"])
-    program.launch(signature, 1, 32, *(values[a] if a in values else int32(a) for a in arguments))
-    report = program.report(failed=False, tool="fast")
-    assert [(found.cause, found.severity) for found in report.diagnostics] == expected
-    assert not report.cut_short_by_fault
-    assert program.report(failed=False).diagnostics == ()

@@ -5,6 +5,7 @@ from cudadiag.rules.incident import Incident
 
 CAUSE = "null-pointer"
 _LARGEST_PLAUSIBLE_OFFSET = 1 << 32
+_IF_OPTIONAL = "if that argument may be null, an index into another one is wrong instead"
 
 
 def _uses(access: BadAccess) -> str:
@@ -37,7 +38,8 @@ def _through_argument(access: BadAccess) -> Diagnostic | None:
     writes = access.fault.access != "read"
     nulls = [p for p in nulls if not (writes and p.read_only)] or nulls
     which = " or ".join(map(str, nulls))
-    reach = f"address {min(access.addresses):#x}" if access.addresses else ""
+    lowest = min(access.addresses, default=0)
+    may_be_optional = not access.addresses and any(p.place.allocation for p in access.pointers)
     return incident.diagnostic(
         CAUSE,
         access.confidence,
@@ -47,7 +49,10 @@ def _through_argument(access: BadAccess) -> Diagnostic | None:
             incident.launch_label(f"{which} is null"),
             access_label(incident, "through it here"),
         ],
-        notes=[f"{reach} is null plus an offset" if reach and min(access.addresses) else ""],
+        notes=[
+            f"address {lowest:#x} is null plus an offset" if lowest else "",
+            _IF_OPTIONAL if may_be_optional else "",
+        ],
         help=[
             "allocate it with `cudaMalloc` before the launch, and check the result",
             "a helper that allocates must take the pointer by address or reference",
