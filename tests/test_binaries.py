@@ -6,8 +6,8 @@ import pytest
 
 from cudadiag.collect.binaries import mapped
 from cudadiag.collect.symbolize import name_offsets
-from cudadiag.collect.variables import variables_at
 from cudadiag.parse.elf import Elf
+from cudadiag.parse.static_variables import variables_at
 from tests.support import STANDIN, line_with
 
 PROGRAM = """
@@ -48,10 +48,8 @@ def test_a_symbols_stand_in_is_found_with_and_without_a_symbol_table(nvcc, tmp_p
 
     def found(file, word):
         address = next(at for name, at in addresses.items() if word in name and "use" not in name)
-        return [
-            (v.name, v.size, v.space)
-            for v in variables_at(str(tmp_path / file), bias, [bias + address + 4])
-        ]
+        elf = Elf((tmp_path / file).read_bytes())
+        return [(v.name, v.size, v.space) for v in variables_at(elf, bias, [bias + address + 4])]
 
     for name, (size, space) in EXPECTED.items():
         assert found("app", name.removeprefix("ns::")) == [(name, size, space)]

@@ -1,8 +1,10 @@
-"""The option and the output that `explain`, `inspect` and `doctor` share."""
+"""Printing, and the format option of `explain`, `inspect` and `doctor`."""
 
 import contextlib
 import os
 import sys
+from collections.abc import Iterator
+from typing import TextIO
 
 import click
 
@@ -15,11 +17,18 @@ format_option = click.option(
 )
 
 
-def show(text: str) -> None:
+@contextlib.contextmanager
+def while_read(stream: TextIO) -> Iterator[None]:
+    """Writes until the reader has gone. The exit code must still be true after that."""
     try:
+        yield
+        stream.flush()
+    except (OSError, AttributeError):  # a closed stream is None
+        # Python flushes once more as it exits, and would change the code if that failed.
+        with contextlib.suppress(OSError, AttributeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def show(text: str) -> None:
+    with while_read(sys.stdout):
         sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone. The exit code must still be true, so the last flush may not fail.
-        with contextlib.suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

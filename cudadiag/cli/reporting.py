@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cudadiag.cli.printing import while_read
 from cudadiag.render import FORMATS, render
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _complete_report(_context: click.Context, _option: click.Parameter, typed: s
 
 def _print(report: Report, format_name: str, *, to_stderr: bool) -> None:
     stream = sys.stderr if to_stderr else sys.stdout
-    try:
+    with while_read(stream):
         if format_name == "text" and stream.isatty():
             from rich.console import Console
 
@@ -50,11 +50,6 @@ def _print(report: Report, format_name: str, *, to_stderr: bool) -> None:
                 console.print(line, soft_wrap=True)
         else:
             stream.buffer.write(render(report, format_name).encode(errors="replace"))
-        stream.flush()
-    except (OSError, AttributeError):
-        # The reader has gone. The exit code must still be true, so the last flush may not fail.
-        with contextlib.suppress(OSError, AttributeError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 _OUTPUT_OPTIONS = (

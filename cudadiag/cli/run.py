@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cudadiag.cli.reporting import gated_reports
+from cudadiag.model.tools import TOOL_CHOICES
 
 if TYPE_CHECKING:
     from cudadiag.model.report import Report
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option(
     "--tool",
-    type=click.Choice(["memcheck", "racecheck", "initcheck", "synccheck", "all"]),
+    type=click.Choice(TOOL_CHOICES),
     help="The sanitizer tool; `all` runs the program once for each.  [default: memcheck]",
 )
 @click.option(

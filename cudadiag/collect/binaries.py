@@ -10,5 +10,5 @@ UNREADABLE = (OSError, ValueError, OverflowError, struct.error)
 
 @contextmanager
 def mapped(path: str) -> Iterator[mmap.mmap]:
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         yield data

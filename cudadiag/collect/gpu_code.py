@@ -1,10 +1,10 @@
 """Reads which GPU code a file holds."""
 
-import mmap
 import os
 import shutil
 from functools import lru_cache
 
+from cudadiag.collect.binaries import mapped
 from cudadiag.model.errors import InputError
 from cudadiag.model.gpu import GpuCode
 from cudadiag.model.inspection import Contents
@@ -28,13 +28,12 @@ def read_file_contents(path: str, *, unpack: bool = True) -> Contents:
     """Raises InputError if the file cannot be read."""
     _refuse_special(path)
     try:
-        with open(path, "rb") as file:
-            if file.read(len(THIN_ARCHIVE_MAGIC)) == THIN_ARCHIVE_MAGIC:
+        if not os.path.getsize(path):
+            return Contents("unknown", damage="it is empty")
+        with mapped(path) as data:
+            if data[: len(THIN_ARCHIVE_MAGIC)] == THIN_ARCHIVE_MAGIC:
                 raise InputError(f"{path} is a thin archive; inspect the objects that `ar t` lists")
-            if not os.fstat(file.fileno()).st_size:
-                return Contents("unknown", damage="it is empty")
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return read_contents(data, unpack=unpack)
+            return read_contents(data, unpack=unpack)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}; check its access") from error
 

@@ -49,6 +49,18 @@ def _prepend(variables: dict[str, str], name: str, value: str) -> None:
     variables[name] = ":".join(filter(None, [value, variables.get(name)]))
 
 
+def pool_gaps(traces: Path) -> list[Gap]:
+    """The pools that the Python hook says it left on."""
+    path = traces / "pools"
+    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+    reasons = dict(line.split("\t", 1) for line in lines if "\t" in line)
+    unseen = "An overflow that stays inside the pool was not seen."
+    return [
+        Gap(f"{name}'s memory pool stayed on, because {reason}. {unseen}")
+        for name, reason in sorted(reasons.items())
+    ]
+
+
 def provide_tracer(destination: Path) -> None:
     """Puts the tracer at `destination`, building it if the installation has none."""
     packaged = SOURCE_FOLDER / LIBRARY_NAME
@@ -73,7 +85,8 @@ def prepare_injection() -> Iterator[Injection]:
         except BuildError as error:
             gap = Gap(
                 f"The tracer could not be built ({error}), so arguments and allocation lines are "
-                "unknown, and a copy that overruns only a little is missed. Install a C compiler."
+                "unknown, and a copy that overruns only a little is missed. Install a C compiler.",
+                untraced=True,
             )
             injection = Injection(folder, None, (gap,))
         yield injection

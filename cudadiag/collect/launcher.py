@@ -2,7 +2,7 @@
 
 import os
 
-from cudadiag.parse.trace import rank_in
+from cudadiag.facts.ranks import rank_in
 
 # A variable that shows which launcher is at work, and the one that holds its number of ranks.
 _SIZES = {
@@ -18,10 +18,6 @@ def _size_text() -> str | None:
     return next((os.getenv(size, "") for sign, size in _SIZES.items() if sign in os.environ), None)
 
 
-def own_rank() -> int | None:
-    return rank_in(dict(os.environ))
-
-
 def number_of_ranks() -> int | None:
     size = _size_text() or ""
     return int(size) if size.isdecimal() else None
@@ -31,5 +27,5 @@ def rank_among_many() -> int | None:
     """This process's rank, unless it is known to be the only one."""
     # Slurm calls a batch script rank 0, although it runs once. Only a job step has many copies.
     is_batch_script = _size_text() is None and "SLURM_JOB_ID" in os.environ
-    rank = own_rank()
+    rank = rank_in(os.environ)
     return None if rank == 0 and (number_of_ranks() == 1 or is_batch_script) else rank

@@ -119,25 +119,15 @@ def _read_folder(folder: Path, root: Path) -> Iterator[Evidence]:
         try:
             evidence = _read_log(str(path), root)
         except NotALogError:
-            evidence = Evidence(
-                gaps=(
-                    Gap(
-                        f"{path} is not text, and was not read. Name it on its own to see why.",
-                        blocking=True,
-                    ),
-                )
-            )
+            text = f"{path} is not text, and was not read. Name it on its own to see why."
+            evidence = Evidence(gaps=(Gap(text, blocking=True),))
         rank = _RANK_IN_PATH.search(path.relative_to(folder).as_posix())
         yield replace(evidence, rank=int(rank[1])) if rank else evidence
 
 
 def read_logs(name: str, root: Path) -> Iterator[Evidence]:
     """`name` is a file, a folder, or `-` for stdin. Sources are read only from below `root`."""
-    try:
-        if name != "-" and Path(name).is_dir():
-            yield from _read_folder(Path(name), root)
-        else:
-            yield _read_log(name, root)
-    except OSError as error:
-        path = error.filename or name
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
+    if name != "-" and Path(name).is_dir():
+        yield from _read_folder(Path(name), root)
+    else:
+        yield _read_log(name, root)

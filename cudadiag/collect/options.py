@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.evidence import FAST
-
-TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
+from cudadiag.model.tools import FAST, NEED_A_SANITIZER, TOOL_CHOICES, TOOLS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,11 +19,11 @@ class RunOptions:
     sanitizer_args: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.tool not in (None, "all", *TOOLS):
+        if self.tool not in (None, *TOOL_CHOICES):
             raise InputError(f"there is no tool {self.tool}; choose {', '.join(TOOLS)} or all")
         if self.timeout is not None and not self.timeout > 0:  # which also refuses NaN
             raise InputError("the time-out must be a number of seconds above 0")
-        if self.fast and (self.tool or self.leaks or self.sanitizer_args):
+        if self.fast and any(getattr(self, name) for name in NEED_A_SANITIZER):
             raise InputError("--fast runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")
 
     @property
@@ -33,7 +31,9 @@ class RunOptions:
         """What each execution runs under, in order."""
         if self.fast:
             return (FAST,)
-        if self.tool in (None, "all", "memcheck"):
-            return TOOLS if self.tool == "all" else ("memcheck",)
+        if self.tool == "all":
+            return TOOLS
+        if self.tool is None or self.tool == "memcheck":
+            return ("memcheck",)
         # Only memcheck finds leaks.
-        return ("memcheck", str(self.tool)) if self.leaks else (str(self.tool),)
+        return ("memcheck", self.tool) if self.leaks else (self.tool,)

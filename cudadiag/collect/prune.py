@@ -4,9 +4,9 @@ import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cudadiag.collect.mentions import Mentions
 from cudadiag.facts.names import short_name
 from cudadiag.model.trace import Allocation, Call, Process
+from cudadiag.parse.mentions import Mentions
 from cudadiag.parse.trace_records import unpack_words
 
 _SMALL = 2000
@@ -26,6 +26,10 @@ def _pointers(call: Call) -> Iterator[int]:
 def addresses_in(process: Process, mentions: Mentions) -> list[int]:
     """Every number in the calls and findings that may be an address, in order."""
     return sorted(mentions.addresses.union(*map(_pointers, process.calls)))
+
+
+def _any_between(ordered: list[int], start: int, end: int) -> bool:
+    return bisect.bisect_left(ordered, start) < bisect.bisect_left(ordered, end)
 
 
 def _kept_calls(process: Process, mentions: Mentions) -> tuple[Call, ...]:
@@ -50,19 +54,13 @@ def _kept_allocations(process: Process, addresses: list[int]) -> tuple[Allocatio
     if len(process.allocations) <= _SMALL:
         return process.allocations
     moments = [call.sequence for call in process.calls]
-    latest_holder: dict[int, Allocation] = {
-        buffer.address: buffer for buffer in process.allocations
-    }
+    latest_holder = {buffer.address: buffer for buffer in process.allocations}
 
     def matters(buffer: Allocation) -> bool:
         if buffer.freed is None:
             return True
-        is_pointed_at = bisect.bisect_left(addresses, buffer.address) < bisect.bisect(
-            addresses, buffer.end
-        )
-        saw_a_call = bisect.bisect(moments, buffer.made.sequence) < bisect.bisect(
-            moments, buffer.freed.sequence
-        )
+        is_pointed_at = _any_between(addresses, buffer.address, buffer.end + 1)
+        saw_a_call = _any_between(moments, buffer.made.sequence + 1, buffer.freed.sequence + 1)
         return is_pointed_at and (saw_a_call or latest_holder[buffer.address] is buffer)
 
     return tuple(filter(matters, process.allocations))
@@ -71,11 +69,5 @@ def _kept_allocations(process: Process, addresses: list[int]) -> tuple[Allocatio
 def prune(process: Process, mentions: Mentions) -> Process:
     shorter = replace(process, calls=_kept_calls(process, mentions))
     addresses = addresses_in(shorter, mentions)
-    regions = [
-        region
-        for region in process.regions
-        if bisect.bisect_left(addresses, region.start) < bisect.bisect_left(addresses, region.end)
-    ]
-    return replace(
-        shorter, allocations=_kept_allocations(shorter, addresses), regions=tuple(regions)
-    )
+    regions = tuple(r for r in process.regions if _any_between(addresses, r.start, r.end))
+    return replace(shorter, allocations=_kept_allocations(shorter, addresses), regions=regions)

@@ -1,21 +1,19 @@
 """Reads the evidence out of a recording."""
 
-import io
 import signal
 from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.collect.recording import OUTPUT, TRAPS, Recording
-from cudadiag.collect.sanitizer import TEXT_FILE, XML_FILE
+from cudadiag.collect.sanitizer_files import read_sanitizer_files
 from cudadiag.facts import errors
-from cudadiag.facts.names import short_name
 from cudadiag.facts.traps import as_fault
-from cudadiag.model.events import ApiError, Event, Fault, Notice
-from cudadiag.model.evidence import FAST, Evidence, Gap, Run
-from cudadiag.model.trace import Trap
+from cudadiag.model.events import ApiError, Event, Notice
+from cudadiag.model.evidence import Evidence, Gap, Run
+from cudadiag.model.tools import FAST
+from cudadiag.model.trace import Process, Trap
 from cudadiag.parse.program_output import read_program_output
-from cudadiag.parse.sanitizer_text import Summary, read_text
-from cudadiag.parse.sanitizer_xml import DamagedXmlError, read_whole_xml
+from cudadiag.parse.sanitizer_text import Summary
 from cudadiag.parse.tally import tally
 
 _ENDINGS = {
@@ -42,43 +40,6 @@ _ONLY_TRAPS = Gap(
     "small overflow, a short kernel's stray write or a race can pass; run without --fast to find "
     "those."
 )
-
-
-def _add_text_details(events: list[Event], from_text: list[Event]) -> Iterator[Event]:
-    """The XML has the full paths; only the text has the nearest allocation and the signatures."""
-    faults = [event for event in from_text if isinstance(event, Fault)]
-    nearest = {fault.address: fault.nearest for fault in faults}
-    signatures = {
-        short_name(f.function): f.function for fault in faults for f in fault.device_stack
-    }
-    for event in events:
-        if isinstance(event, Fault):
-            stack = tuple(
-                replace(frame, function=signatures.get(short_name(frame.function), frame.function))
-                for frame in event.device_stack
-            )
-            event = replace(event, nearest=nearest.get(event.address), device_stack=stack)
-        yield event
-    yield from (
-        e for e in from_text if isinstance(e, Notice) and all(e.text != x.text for x in events)
-    )
-
-
-def _sanitizer_events(recording: Recording, run: Run, summary: Summary) -> list[Event]:
-    text = recording.read(f"{run.tool}/{TEXT_FILE}")
-    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", "replace")
-    from_text = tally(read_text(iter(lambda: lines.readline(1 << 16), ""), summary))
-    try:
-        from_xml = tally(read_whole_xml(recording.read(f"{run.tool}/{XML_FILE}")))
-    except DamagedXmlError:
-        return from_text  # a crash or a time-out leaves no XML, or half of it
-
-    def findings(events: list[Event]) -> int:
-        return sum(not isinstance(event, Notice) for event in events)
-
-    if findings(from_xml) < findings(from_text):
-        return from_text
-    return list(_add_text_details(from_xml, from_text))
 
 
 def _signal_name(number: int) -> str:
@@ -109,7 +70,7 @@ def _sanitizer_gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[
         yield Gap(
             "The sanitizer counted errors that its log does not hold. Run again.", blocking=True
         )
-    is_explained = summary.no_cuda_call or any("trace" in gap.text for gap in run.gaps)
+    is_explained = summary.no_cuda_call or any(gap.untraced for gap in run.gaps)
     if summary.total is not None and not evidence.processes and not is_explained:
         yield Gap(
             "The tracer did not load into the program, so arguments and allocation lines are "
@@ -119,13 +80,13 @@ def _sanitizer_gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[
 
 def _with_sanitizer(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
     summary = Summary()
-    evidence = replace(evidence, events=tuple(_sanitizer_events(recording, run, summary)))
+    evidence = replace(evidence, events=tuple(read_sanitizer_files(recording, run, summary)))
     breakdown = _breakdown(run, summary)
+    notices = (Notice(topic="sanitizer-error", text=breakdown),) if breakdown else ()
     has_memcheck = any(other.tool == "memcheck" for other in recording.manifest.runs)
     return replace(
         evidence,
-        events=evidence.events
-        + ((Notice(topic="sanitizer-error", text=breakdown),) if breakdown else ()),
+        events=evidence.events + notices,
         gaps=(*evidence.gaps, *_sanitizer_gaps(run, summary, evidence)),
         program_failed=summary.program_failed or (run.status != 0 and not summary.no_cuda_call),
         api_errors_watched=has_memcheck and not breakdown,
@@ -159,6 +120,17 @@ def _obstacles(recording: Recording) -> Iterator[Event]:
         )
 
 
+def _run_gaps(run: Run, processes: tuple[Process, ...]) -> Iterator[Gap]:
+    yield from run.gaps
+    if run.ending in _ENDINGS:
+        yield Gap(_ENDINGS[run.ending], blocking=True)
+    if any(process.lost_records for process in processes):
+        # With no room in the notes, a failed call goes to the history, which may overwrite it.
+        lost_calls = any(process.lost_records and process.lost_history for process in processes)
+        text = "The trace was full, so some allocations or calls are unknown."
+        yield Gap(text, blocking=run.tool == FAST and lost_calls)
+
+
 def read_run(recording: Recording, run: Run) -> Evidence:
     manifest = recording.manifest
     obstacles = tuple(_obstacles(recording))
@@ -171,19 +143,10 @@ def read_run(recording: Recording, run: Run) -> Evidence:
             rank=manifest.rank,
         )
     processes = recording.processes(run)
-    gaps = [
-        *run.gaps,
-        *([Gap(_ENDINGS[run.ending], blocking=True)] if run.ending in _ENDINGS else []),
-    ]
-    if any(process.lost_records for process in processes):
-        # With no room in the notes, a failed call goes to the history, which may overwrite it.
-        lost_calls = any(process.lost_records and process.lost_history for process in processes)
-        text = "The trace was full, so some allocations or calls are unknown."
-        gaps.append(Gap(text, blocking=run.tool == FAST and lost_calls))
     output = recording.read(f"{run.tool}/{OUTPUT}").decode(errors="replace")
     evidence = Evidence(
         processes=processes,
-        gaps=tuple(gaps),
+        gaps=tuple(_run_gaps(run, processes)),
         sources=manifest.sources,
         run=run,
         sanitizer_version=manifest.sanitizer_version,

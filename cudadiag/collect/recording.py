@@ -16,6 +16,7 @@ from cudadiag.model.trace import Process
 
 FORMAT_VERSION = 1
 MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
+TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
 MAX_FILE_BYTES = 256 << 20
 
 T = TypeVar("T")

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudadiag.collect.options import RunOptions
+from cudadiag.collect.recording import TEXT_FILE, XML_FILE
 from cudadiag.collect.toolkit import find_in_wheels, find_program
 from cudadiag.model.errors import InputError
 
 NAME = "compute-sanitizer"
-TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
 
 # cudadiag could not read the findings if the user changed these.
 _RESERVED = ("--log-file", "--save", "--xml", "--prefix", "--quiet", "-q", "--tool", "--read",

@@ -7,10 +7,9 @@ import tempfile
 from pathlib import Path
 
 from cudadiag.collect.core_dumps import SUFFIX
-from cudadiag.collect.options import TOOLS
 from cudadiag.collect.recording import MANIFEST, Manifest, write_manifest
 from cudadiag.model.errors import InputError
-from cudadiag.model.evidence import FAST
+from cudadiag.model.tools import FAST, TOOLS
 
 
 def _is_replaceable(folder: Path) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cudadiag.facts.frames import is_library_file
+from cudadiag.model.frames import Location
 
-_BEFORE, _AFTER = 3, 3
 _MAX_FILE_BYTES = 16 << 20
 _MAX_LINE_LETTERS = 400
 _SOURCE_SUFFIX = re.compile(
@@ -23,7 +23,7 @@ def _excerpt(path: Path, lines: set[int]) -> dict[int, str]:
         text = path.read_text(errors="replace").split("\n")
     except (OSError, ValueError):
         return {}
-    wanted = sorted({n for line in lines for n in range(line - _BEFORE, line + _AFTER + 1)})
+    wanted = sorted({n for line in lines for n in Location("", line).surroundings()})
     return {n: text[n - 1].rstrip()[:_MAX_LINE_LETTERS] for n in wanted if 0 < n <= len(text)}
 
 
@@ -38,11 +38,8 @@ def read_sources(
     sources = {}
     for file, wanted in sorted(lines.items()):
         path = Path(os.path.realpath(root / file))
-        allowed = not confined or path.is_relative_to(os.path.realpath(root))
-        if (
-            allowed
-            and _SOURCE_SUFFIX.fullmatch(path.suffix)
-            and (excerpt := _excerpt(path, wanted))
-        ):
+        is_allowed = not confined or path.is_relative_to(os.path.realpath(root))
+        is_source = _SOURCE_SUFFIX.fullmatch(path.suffix)
+        if is_allowed and is_source and (excerpt := _excerpt(path, wanted)):
             sources[file] = excerpt
     return sources

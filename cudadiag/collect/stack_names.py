@@ -1,6 +1,7 @@
 """Names the frames of a trace, and drops those that say nothing."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,24 +9,15 @@ from dataclasses import replace
 from cudadiag.collect.symbolize import name_offsets
 from cudadiag.facts.frames import base_name, is_library, is_library_module
 from cudadiag.model.frames import Frame, Stack
-from cudadiag.model.trace import Call, Process
+from cudadiag.model.trace import Call, Process, distinct_stacks
 
 _USER_FRAMES_KEPT = 12
+# The libraries whose entry points users know by name.
+_WELL_KNOWN = re.compile(r"libcu(dart|blas|fft|rand|sparse|solver)|libc\.so")
 
 
 def _is_worth_naming(module: str) -> bool:
-    """The user's files, and the libraries whose entry points users know by name."""
-    well_known = (
-        "libcudart",
-        "libcublas",
-        "libcufft",
-        "libcurand",
-        "libcusparse",
-        "libcusolver",
-        "libc.so",
-    )
-    name = base_name(module)
-    return name.startswith(well_known) or not is_library_module(module)
+    return bool(_WELL_KNOWN.match(base_name(module))) or not is_library_module(module)
 
 
 def _trim(stack: Iterable[Frame]) -> Stack:
@@ -50,7 +42,7 @@ def _trim(stack: Iterable[Frame]) -> Stack:
 
 def name_stacks(processes: list[Process]) -> list[Process]:
     """Each file is read once, however many processes loaded it."""
-    stacks = {id(call.stack): call.stack for process in processes for call in process.all_calls()}
+    stacks = distinct_stacks(processes)
     offsets: dict[str, set[int]] = defaultdict(set)
     for stack in stacks.values():
         for frame in stack:

@@ -1,11 +1,15 @@
 """Turns the tracer's files into processes that can be diagnosed on another machine."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cudadiag.collect.mentions import Mentions
+from cudadiag.collect.binaries import UNREADABLE, mapped
 from cudadiag.model.evidence import Gap
 from cudadiag.model.trace import Call, Process, Variable
+from cudadiag.parse.elf import Elf
+from cudadiag.parse.mentions import Mentions
 from cudadiag.parse.trace import Trace
 from cudadiag.parse.trace_records import DamagedTraceError
 
@@ -25,18 +29,22 @@ def _add_code(call: Call) -> Call:
     return replace(call, code=read_gpu_code(path)) if path else call
 
 
+def _variables(trace: Trace, addresses: list[int]) -> Iterator[Variable]:
+    from cudadiag.parse.static_variables import variables_at
+
+    for bias, low, high, path in trace.modules():
+        inside = [address for address in addresses if low <= address < high]
+        if inside and "-packages/" not in path:
+            with contextlib.suppress(*UNREADABLE), mapped(path) as data:
+                yield from variables_at(Elf(data), bias, inside)
+
+
 def _complete(trace: Trace, mentions: Mentions) -> Process:
     from cudadiag.collect.prune import addresses_in, prune
 
     process = prune(trace.process(detailed=True), mentions)
-    addresses = addresses_in(process, mentions)
-    variables: list[Variable] = []
-    for bias, low, high, path in trace.modules():
-        if inside := [address for address in addresses if low <= address < high]:
-            from cudadiag.collect.variables import variables_at
-
-            variables += variables_at(path, bias, inside) if "-packages/" not in path else []
-    return replace(process, variables=tuple(variables), calls=tuple(map(_add_code, process.calls)))
+    variables = tuple(_variables(trace, addresses_in(process, mentions)))
+    return replace(process, variables=variables, calls=tuple(map(_add_code, process.calls)))
 
 
 def read_traces(
@@ -44,20 +52,17 @@ def read_traces(
 ) -> tuple[list[Process], list[Gap]]:
     """Unless the run was `troubled`, a process with no notable call is kept in outline only."""
     processes, gaps = [], []
-    for path in sorted(folder.glob("*.trace"), key=lambda path: int(path.name.split("-")[0])):
+    for pid, path in sorted((int(p.name.split("-")[0]), p) for p in folder.glob("*.trace")):
         try:
             trace = Trace(path.read_bytes())
-            detailed = troubled or trace.has_notable_calls
-            processes.append(
-                _complete(trace, mentions) if detailed else trace.process(detailed=False)
-            )
+            if troubled or trace.has_notable_calls:
+                processes.append(_complete(trace, mentions))
+            else:
+                processes.append(trace.process(detailed=False))
         except (OSError, DamagedTraceError):
-            gaps.append(
-                Gap(
-                    f"Process {path.name.split('-')[0]} used CUDA but could not be traced. Make "
-                    "room in the temporary folder, or set TMPDIR."
-                )
-            )
+            advice = "Make room in the temporary folder, or set TMPDIR."
+            text = f"Process {pid} used CUDA but could not be traced. {advice}"
+            gaps.append(Gap(text, untraced=True))
     if any(process.calls or process.unfinished for process in processes):
         from cudadiag.collect.stack_names import name_stacks
 

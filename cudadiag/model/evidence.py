@@ -7,9 +7,6 @@ from typing import Literal
 from cudadiag.model.events import Event
 from cudadiag.model.trace import Process
 
-FAST = "fast"
-"""The `tool` of a run with no sanitizer."""
-
 Ending = Literal["exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork"]
 Sources = Mapping[str, Mapping[int, str]]
 """Excerpts of source files: path, then line number, then text."""
@@ -17,10 +14,14 @@ Sources = Mapping[str, Mapping[int, str]]
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Something that could not be seen. A blocking gap means that the run was not fully checked."""
+    """Something that could not be seen. A blocking gap means that the run was not fully checked.
+
+    `untraced` says that it explains a missing trace. Recordings store this type.
+    """
 
     text: str
     blocking: bool = False
+    untraced: bool = False
 
 
 @dataclass(frozen=True, slots=True)

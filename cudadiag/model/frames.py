@@ -26,6 +26,10 @@ class Location:
     line: int
     code: str = ""
 
+    def surroundings(self) -> range:
+        """The numbers of the lines that are kept and shown with this one."""
+        return range(self.line - 3, self.line + 4)
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 

@@ -75,6 +75,12 @@ class Diagnostic:
     stopped_check: bool = False
     suppressed: str | None = None
 
+    def places(self) -> list[Location]:
+        """Every source line that it names."""
+        labelled = (label.location for label in self.labels)
+        later = (consequence.location for consequence in self.consequences)
+        return list(filter(None, (self.location, *labelled, *later)))
+
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
@@ -106,12 +112,13 @@ class Report:
     warnings: tuple[str, ...] = ()
     repository_paths: Mapping[str, str] = field(default_factory=dict)
 
+    def short_path(self, file: str) -> str:
+        """A file's path from `root`, where it lies below that."""
+        return file.removeprefix(f"{self.root.rstrip('/')}/") if self.root.strip("/") else file
+
     def repository_path(self, file: str) -> str:
-        """A file's path from the top of the repository, or else from `root`, or else as it is."""
-        below_root = (
-            file.removeprefix(f"{self.root.rstrip('/')}/") if self.root.strip("/") else file
-        )
-        return self.repository_paths.get(file, below_root.removeprefix("./"))
+        """A file's path from the top of the repository, or else its short path."""
+        return self.repository_paths.get(file, self.short_path(file).removeprefix("./"))
 
     def fails(self, diagnostic: Diagnostic) -> bool:
         """Whether a diagnostic makes the outcome `findings`."""

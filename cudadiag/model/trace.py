@@ -1,6 +1,6 @@
 """What the tracer saw in one process. Recordings store these types, so fields are only added."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -158,6 +158,11 @@ class Process:
         yield from self.unfinished
         for buffer in self.allocations:
             yield from filter(None, (buffer.made, buffer.freed))
+
+
+def distinct_stacks(processes: Iterable[Process]) -> dict[int, Stack]:
+    """By identity, since calls from one place share a stack, and hashing it each time is slow."""
+    return {id(call.stack): call.stack for process in processes for call in process.all_calls()}
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,22 +4,22 @@ import difflib
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import SELECTORS, Settings, Suppression
 from cudadiag.model.report import FailOn
+from cudadiag.model.tools import NEED_A_SANITIZER, ToolChoice
 
 PROJECT_FILE = "pyproject.toml"
 
 _Word = Annotated[str, msgspec.Meta(pattern=r"\A\s*[^\s\x00][^\x00]*\Z")]
-_Tool = Literal["memcheck", "racecheck", "initcheck", "synccheck", "all"]
 _SWITCH = bool, "true or false"
 # Each key's type, and how to say that to the user.
 _RUN_KEYS: Mapping[str, tuple[Any, str]] = {
-    "tool": (_Tool, '"memcheck", "racecheck", "initcheck", "synccheck" or "all"'),
+    "tool": (ToolChoice, '"memcheck", "racecheck", "initcheck", "synccheck" or "all"'),
     "fast": _SWITCH,
     "leaks": _SWITCH,
     "keep-pools": _SWITCH,
@@ -82,7 +82,7 @@ def _own_table(data: bytes, path: Path) -> Any:
 
 def _run_defaults(values: Mapping[str, Any], path: Path) -> dict[str, Any]:
     run = {key.replace("-", "_"): value for key, value in values.items() if key in _RUN_KEYS}
-    if run.get("fast") and any(map(run.get, ("tool", "leaks", "sanitizer_args"))):
+    if run.get("fast") and any(map(run.get, NEED_A_SANITIZER)):
         raise InputError(f"{path}: `fast` runs no sanitizer; drop tool, leaks and sanitizer-args")
     if "/" in run.get("sanitizer", ""):
         run["sanitizer"] = str(path.absolute().parent / run["sanitizer"])

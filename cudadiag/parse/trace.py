@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.facts.names import demangle
+from cudadiag.facts.ranks import rank_in
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.gpu import Device, GpuCode, Kernel
 from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
@@ -27,18 +28,11 @@ from cudadiag.parse.trace_records import (
     unpack_words,
 )
 
-RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 _CHANNEL_BYTES = {0x01: 1, 0x02: 2, 0x03: 4, 0x08: 1, 0x09: 2, 0x0A: 4, 0x10: 2, 0x20: 4}
 _MEMORY_KINDS: dict[str, MemoryKind] = {
     "Array": "array", "Host": "pinned", "Managed": "managed", "Map": "mapped",
 }  # fmt: skip
 _ORDERING_BYTES = 16  # a call's sequence and time, which make each record unique
-
-
-def rank_in(variables: dict[str, str]) -> int | None:
-    """The rank that a launcher's environment variables give a process."""
-    values = (variables.get(name, "") for name in RANK_VARIABLES)
-    return next((int(value) for value in values if re.fullmatch(r"[0-9]{1,9}", value)), None)
 
 
 def _command(record: Record) -> tuple[str, ...]:

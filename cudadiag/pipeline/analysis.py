@@ -1,6 +1,6 @@
 """Turns recordings and logs into one report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,13 +9,12 @@ from cudadiag.collect.recorded_evidence import read_run
 from cudadiag.collect.recording import MANIFEST, Manifest, Recording, find_recordings
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence, Gap
-from cudadiag.model.report import Diagnostic, Report
+from cudadiag.model.report import Report
 from cudadiag.rules.catalogue import explanation
 from cudadiag.rules.triage.merging import Merger
 from cudadiag.rules.triage.verdict import CUT_SHORT, diagnose
 
 _MAX_GAPS = 40
-_CONTEXT_LINES = 3
 
 
 @dataclass
@@ -40,10 +39,10 @@ class ReportBuilder:
         self._cut_short |= CUT_SHORT in gaps
         self._program_failed |= evidence.program_failed
         self._gaps.update((gap.text, None) for gap in gaps if len(self._gaps) < _MAX_GAPS)
-        for file, line in _places(diagnostics):
-            lines = evidence.sources.get(file, {})
-            near = range(line - _CONTEXT_LINES, line + _CONTEXT_LINES + 1)
-            self._sources.setdefault(file, {}).update((n, lines[n]) for n in near if n in lines)
+        for place in (place for found in diagnostics for place in found.places()):
+            lines = evidence.sources.get(place.file, {})
+            near = (number for number in place.surroundings() if number in lines)
+            self._sources.setdefault(place.file, {}).update((n, lines[n]) for n in near)
 
     def _add_recording(self, folder: Path) -> Manifest:
         recording = Recording(folder)
@@ -110,13 +109,6 @@ def _failed_ranks(evidence: Evidence) -> list[int]:
     return [] if evidence.rank is None else [evidence.rank]
 
 
-def _places(diagnostics: list[Diagnostic]) -> Iterator[tuple[str, int]]:
-    for found in diagnostics:
-        places = [found.location, *(label.location for label in found.labels)]
-        places += [consequence.location for consequence in found.consequences]
-        yield from ((place.file, place.line) for place in places if place)
-
-
 def analyze_paths(paths: Iterable[str], source_root: Path | None = None) -> Report:
     """Diagnoses recordings and logs together. `-` is stdin."""
     builder = ReportBuilder()
@@ -124,5 +116,6 @@ def analyze_paths(paths: Iterable[str], source_root: Path | None = None) -> Repo
         try:
             builder.add_path(name, source_root or Path.cwd())
         except OSError as error:
-            raise InputError(f"cannot read {name}: {error.strerror}; check the path") from error
+            path = error.filename or name
+            raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
     return builder.report()

@@ -1,6 +1,6 @@
 """Applies a project's settings, suppressions and baseline to a report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -12,16 +12,8 @@ from cudadiag.collect.repository import repository_paths
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import KnownFinding, Settings
 from cudadiag.model.report import FailOn, Report
+from cudadiag.model.tools import NEED_A_SANITIZER
 from cudadiag.rules.policy import excuse_known, next_baseline, suppress
-
-_NEED_A_SANITIZER = ("tool", "leaks", "sanitizer_args")
-
-
-def _files(report: Report) -> Iterator[str]:
-    for found in report.diagnostics:
-        places = [found.location, *(p.location for p in found.labels)]
-        places += [consequence.location for consequence in found.consequences]
-        yield from (place.file for place in places if place)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +30,15 @@ class Gate:
     def run_options(self, given: Mapping[str, Any]) -> RunOptions:
         """What is given wins over the settings, also over those that it could not go with."""
         chosen = {name: value for name, value in given.items() if value is not None}
-        overruled = _NEED_A_SANITIZER if chosen.get("fast") else ()
+        overruled = NEED_A_SANITIZER if chosen.get("fast") else ()
         defaults = {k: value for k, value in self.settings.run.items() if k not in overruled}
-        if any(map(chosen.get, _NEED_A_SANITIZER)):
+        if any(map(chosen.get, NEED_A_SANITIZER)):
             defaults.pop("fast", None)
         return RunOptions(**defaults | chosen)
 
     def judge(self, report: Report) -> Report:
-        paths = repository_paths(_files(report), report.root, self.here)
+        files = (place.file for found in report.diagnostics for place in found.places())
+        paths = repository_paths(files, report.root, self.here)
         report = replace(report, fail_on=self.settings.fail_on, repository_paths=paths)
         report = suppress(report, self.settings.suppressions)
         if not (self.updates_baseline and self.settings.baseline):

@@ -18,7 +18,7 @@ from cudadiag.model.report import Report
 # What the analysis needs. It is loaded while the program runs, and we would only be waiting.
 _NEEDED_AFTERWARDS = (
     "cudadiag.pipeline.analysis", "cudadiag.collect.prune", "cudadiag.collect.stack_names",
-    "cudadiag.collect.variables", "cudadiag.render.text", "pycxxfilt",
+    "cudadiag.parse.static_variables", "cudadiag.render.text", "pycxxfilt",
 )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from cudadiag.facts.wording import counted
 from cudadiag.model.report import BufferUse
 
 # A stretch is drawn no smaller and no larger than this, as a share of the buffer's own width.
@@ -48,16 +49,12 @@ def _pieces(start: int, end: int, size: int) -> list[tuple[str, int, int]]:
     return [piece for piece in pieces if piece[1] < piece[2]]
 
 
-def _bytes(count: int) -> str:
-    return f"{count:,} byte{'' if count == 1 else 's'}"
-
-
 def _caption(size: int, low: int, high: int) -> str:
-    sides = [f"start {_bytes(-low)} before it"] * (low < 0)
-    sides += [f"reach {_bytes(high - size)} past its end"] * (high > size)
+    sides = [f"start {counted(-low, 'byte')} before it"] * (low < 0)
+    sides += [f"reach {counted(high - size, 'byte')} past its end"] * (high > size)
     return (
-        f"The buffer holds {_bytes(size)}. The bad accesses lie in bytes {low:,} to {high - 1:,},"
-        f" and {' and '.join(sides) or 'stay inside it'}."
+        f"The buffer holds {counted(size, 'byte')}. The bad accesses lie in bytes {low:,} to"
+        f" {high - 1:,}, and {' and '.join(sides) or 'stay inside it'}."
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from cudadiag import __version__
 from cudadiag.facts.architectures import release_name
+from cudadiag.facts.wording import dotted
 from cudadiag.model.machine import Checkup, Status, Tool
 from cudadiag.render.layout import Layout, Style
 from cudadiag.render.plain import printable
@@ -35,9 +36,7 @@ def as_text(checkup: Checkup, layout: Layout) -> str:
 
 
 def _tool(tool: Tool) -> dict[str, str | None] | None:
-    return (
-        None if tool.problem else {"path": tool.path, "version": ".".join(map(str, tool.version))}
-    )
+    return None if tool.problem else {"path": tool.path, "version": dotted(tool.version)}
 
 
 def as_json(checkup: Checkup) -> str:

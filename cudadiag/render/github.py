@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from cudadiag.model.report import Diagnostic, Report
 from cudadiag.render import prose
 from cudadiag.render.plain import printable
-from cudadiag.render.text import summary
 
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
@@ -37,10 +36,10 @@ def _lines(report: Report) -> Iterator[str]:
     else:
         yield from (_command("notice", printable(g), title="cudadiag: gap") for g in report.gaps)
     if report.outcome == "program-failed":
-        yield _command("error", summary(report), title="cudadiag: program failed")
+        yield _command("error", prose.summary(report), title="cudadiag: program failed")
     for warning in report.warnings:
         yield _command("warning", printable(warning), title="cudadiag: settings")
-    yield summary(report)
+    yield prose.summary(report)
 
 
 def render(report: Report) -> str:

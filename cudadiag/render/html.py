@@ -14,7 +14,6 @@ from cudadiag.model.report import Diagnostic, Label, Report
 from cudadiag.render import prose
 from cudadiag.render.buffer_drawing import draw
 from cudadiag.render.plain import printable
-from cudadiag.render.text import summary
 
 # Labels carry no time. Their roles give the order, which differs for a few causes.
 _USUAL_ORDER = ("allocation", "free", "conflict", "call", "launch", "access")
@@ -22,7 +21,6 @@ _ORDERS = {
     "shared-race": ("allocation", "free", "call", "launch", "access", "conflict"),
     "device-assert": ("allocation", "free", "conflict", "launch", "access", "call"),
 }
-_CONTEXT_LINES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +64,7 @@ def _steps(found: Diagnostic) -> list[_Step]:
 
 def _listing(file: str, places: list[Location], found: Diagnostic, report: Report) -> list[_Line]:
     source = {p.line: p.code for p in places} | dict(report.sources.get(file, {}))
-    near = {p.line + n for p in places for n in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+    near = {number for place in places for number in place.surroundings()}
     numbers = sorted(near & source.keys())
 
     def is_at(place: Location | None, number: int) -> bool:
@@ -113,6 +111,6 @@ def render(report: Report) -> str:
     )
     environment.filters |= {"sentence": _sentence, "markdown": _markdown, "grouped": "{:,}".format}
     return environment.get_template("report.html").render(
-        report=report, summary=summary(report), version=__version__, prose=prose,
+        report=report, summary=prose.summary(report), version=__version__, prose=prose,
         steps_of=_steps, listings_of=_listings, draw=draw,
     )  # fmt: skip

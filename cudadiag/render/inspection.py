@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from cudadiag.facts.architectures import release_name
+from cudadiag.facts.wording import dotted
 from cudadiag.model.gpu import Target
 from cudadiag.model.inspection import Contents, Fit, Inspection, Verdict
 from cudadiag.render.layout import Layout, Style
@@ -25,7 +26,7 @@ _LINE_INFO = {
 
 
 def _ptx_version(target: Target) -> str | None:
-    return ".".join(map(str, target.ptx_version)) if target.ptx_version else None
+    return dotted(target.ptx_version) if target.ptx_version else None
 
 
 def _release(version: int) -> str | None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from cudadiag.model.report import Diagnostic, Report
 from cudadiag.render import prose
 from cudadiag.render.plain import printable
-from cudadiag.render.text import summary
 
 # GitHub drops the summary of a step that is larger than 1 MiB.
 _MAX_BYTES = 256 << 10
@@ -43,7 +42,7 @@ def _section(found: Diagnostic, report: Report) -> Iterator[str]:
 
 
 def render(report: Report) -> str:
-    parts = [f"## cudadiag: {report.outcome}\n", f"{_inline(summary(report))}\n"]
+    parts = [f"## cudadiag: {report.outcome}\n", f"{_inline(prose.summary(report))}\n"]
     parts += [f"**Command:** {_inline(prose.title(report))}\n"] if report.command else []
     parts += [f"**Gap:** {_inline(printable(gap))}\n" for gap in report.gaps]
     parts += [f"**Warning:** {_inline(printable(warning))}\n" for warning in report.warnings]

@@ -5,7 +5,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from cudadiag.model.report import Diagnostic, Report
 from cudadiag.render import prose
 from cudadiag.render.plain import printable
-from cudadiag.render.text import summary
 
 
 def _finding_case(found: Diagnostic, report: Report) -> Element:
@@ -34,9 +33,9 @@ def _run_case(report: Report) -> Element:
         reasons = prose.why_unchecked(report)
         SubElement(case, "error", type="inconclusive", message=reasons[0]).text = "\n".join(reasons)
     elif report.outcome == "program-failed":
-        SubElement(case, "failure", type="program-failed", message=summary(report))
+        SubElement(case, "failure", type="program-failed", message=prose.summary(report))
     warnings = [f"warning: {printable(warning)}" for warning in report.warnings]
-    output = [summary(report), *prose.gap_lines(report), *warnings]
+    output = [prose.summary(report), *prose.gap_lines(report), *warnings]
     SubElement(case, "system-out").text = "\n".join(output)
     return case
 

@@ -1,9 +1,6 @@
-"""Makes text from the program safe to show, and paths short."""
+"""Makes text from the program safe to show."""
 
 import re
-
-from cudadiag.model.frames import Location
-from cudadiag.model.report import Report
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile(
@@ -20,12 +17,3 @@ _RUNNER_COMMAND = re.compile(
 def printable(text: str) -> str:
     """One line that cannot move the cursor, change colours, reorder text or command a runner."""
     return _RUNNER_COMMAND.sub(r"\g<0> ", _UNSAFE.sub("\ufffd", text).expandtabs(4))
-
-
-def short_path(file: str, report: Report) -> str:
-    """Relative to the folder that the program ran in, where it lies below that."""
-    return file.removeprefix(report.root.rstrip("/") + "/") if report.root.strip("/") else file
-
-
-def place_text(location: Location, report: Report) -> str:
-    return f"{short_path(location.file, report)}:{location.line}"

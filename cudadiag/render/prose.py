@@ -1,7 +1,8 @@
-"""A diagnostic in plain sentences, for the formats that CI systems show. All of it is printable."""
+"""A report in plain sentences, for the formats to share. All of it is printable."""
 
 from collections.abc import Iterator, Sequence
 
+from cudadiag.facts.wording import counted
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Consequence, Diagnostic, Report
 from cudadiag.render.plain import printable
@@ -69,3 +70,34 @@ def title(report: Report) -> str:
     """The command that was checked, in short."""
     command = printable(" ".join(report.command))
     return command if len(command) <= 120 else f"{command[:117]}..."
+
+
+def _excused(report: Report) -> str:
+    """The findings that do not fail the run, in brackets, or an empty string."""
+    passing = [d for d in report.diagnostics if not (report.fails(d) or d.stopped_check)]
+    suppressed = sum(found.suppressed is not None for found in passing)
+    tolerated = sum(found.suppressed is None and found.severity != "note" for found in passing)
+    parts = [f"{counted(tolerated, 'finding')} below the failing severity"] if tolerated else []
+    parts += [f"{suppressed:,} suppressed"] if suppressed else []
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def summary(report: Report) -> str:
+    """The report in one line."""
+    causes, excused = list(filter(report.fails, report.diagnostics)), _excused(report)
+    if causes:
+        reports = sum(found.count + sum(c.count for c in found.consequences) for found in causes)
+        verb = f"({causes[0].confidence}) explains" if len(causes) == 1 else "explain"
+        return (
+            f"{counted(len(causes), 'cause')} {verb} {counted(reports, 'report')}{excused}."
+            f" More: cudadiag explain {causes[0].cause}"
+        )
+    if report.outcome == "inconclusive":
+        return f"Inconclusive: the run was not fully checked{excused}."
+    if report.outcome == "program-failed":
+        return f"The program failed, and no CUDA cause was found{excused}."
+    return (
+        f"Clean: nothing fails the check{excused}."
+        if excused
+        else "Clean: no CUDA error was found."
+    )

@@ -9,7 +9,6 @@ from cudadiag.model.frames import Location
 from cudadiag.model.report import Diagnostic, Report
 from cudadiag.render import prose
 from cudadiag.render.plain import printable
-from cudadiag.render.text import summary
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -85,7 +84,7 @@ def _rule(cause: str, report: Report) -> Json:
 def _invocation(report: Report) -> Json:
     stoppers = [prose.paragraph(d, report) for d in report.diagnostics if d.stopped_check]
     if report.outcome in ("inconclusive", "program-failed"):
-        stoppers.insert(0, summary(report))
+        stoppers.insert(0, prose.summary(report))
     notices = [("error", text) for text in stoppers]
     notices += [("warning", printable(gap)) for gap in report.gaps]
     return {

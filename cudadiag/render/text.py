@@ -8,12 +8,17 @@ from rich.text import Text
 
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Consequence, Diagnostic, Label, Report
-from cudadiag.render.plain import place_text, printable
+from cudadiag.render import prose
+from cudadiag.render.plain import printable
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _GUTTER = "bold blue"
 _CONSEQUENCES_SHOWN = 4
 _NOTES_SHOWN = 5
+
+
+def _place(location: Location, report: Report) -> str:
+    return f"{report.short_path(location.file)}:{location.line}"
 
 
 def _wrapped(
@@ -40,7 +45,7 @@ def _excerpt(found: Diagnostic, report: Report, width: int) -> Iterator[Text]:
         is_main = location == found.location
         if location.file != file or not location.code:
             arrow = Text(f"{'':{digits}}{'-->' if is_main else ':::'} ", _GUTTER)
-            yield arrow + Text(printable(place_text(location, report)))
+            yield arrow + Text(printable(_place(location, report)))
         file = location.file
         if location.code:
             code, room = printable(location.code.strip()), max(width - digits - 3, 20)
@@ -54,25 +59,17 @@ def _excerpt(found: Diagnostic, report: Report, width: int) -> Iterator[Text]:
             yield from _wrapped(lead, label.text, width, style, margin + Text("   "))
 
 
-def _consequence(consequence: Consequence, report: Report) -> str:
-    where = f"at {place_text(consequence.location, report)}, " if consequence.location else ""
-    times = (
-        f" ({consequence.count:,} times)"
-        if consequence.count > 1 and "only because" in consequence.message
-        else ""
-    )
-    innocent = (
+def _consequence(later: Consequence, report: Report) -> str:
+    follows = "" if later.cause == "stale-async-error" else "as a result, "
+    where = f"at {_place(later.location, report)}, " if later.location else ""
+    is_innocent = "only because" in later.message
+    what = prose.later_error(later) if is_innocent else later.message
+    acquittal = (
         "; that line is innocent"
-        if consequence.message.endswith("only because of this") and where
+        if where and later.message.endswith("only because of this")
         else ""
     )
-    follows = "" if consequence.cause == "stale-async-error" else "as a result, "
-    return f"{follows}{where}{consequence.message}{times}{innocent}"
-
-
-def _ranks(ranks: tuple[int, ...]) -> str:
-    shown = ", ".join(map(str, ranks[:16]))
-    return shown if len(ranks) <= 16 else f"{shown} and {len(ranks) - 16:,} more"
+    return f"{follows}{where}{what}{acquittal}"
 
 
 def _remarks(found: Diagnostic, report: Report) -> Iterator[tuple[str, str]]:
@@ -81,7 +78,7 @@ def _remarks(found: Diagnostic, report: Report) -> Iterator[tuple[str, str]]:
     if found.tests:
         yield "test", ", ".join(found.tests[:5]) + (", ..." if len(found.tests) > 5 else "")
     if found.ranks:
-        yield "rank", _ranks(found.ranks)
+        yield "rank", prose.listed(found.ranks)
     yield from (("note", note) for note in found.notes)
     for consequence in found.consequences[:_CONSEQUENCES_SHOWN]:
         yield "note", _consequence(consequence, report)
@@ -92,10 +89,9 @@ def _remarks(found: Diagnostic, report: Report) -> Iterator[tuple[str, str]]:
 
 def _diagnostic(found: Diagnostic, report: Report, width: int) -> Iterator[Text]:
     lead = Text(f"{found.severity}[{found.cause}]", _STYLES[found.severity]) + Text(": ", "bold")
-    hedge = "" if found.confidence == "confirmed" else f" ({found.confidence})"
-    yield from _wrapped(lead, found.message + hedge, width, "bold", Text("  "))
+    yield from _wrapped(lead, prose.headline(found), width, "bold", Text("  "))
     if found.severity == "note":
-        where = f"at {place_text(found.location, report)}: " if found.location else ""
+        where = f"at {_place(found.location, report)}: " if found.location else ""
         yield from _wrapped(Text("  "), where + (found.notes[-1] if found.notes else ""), width)
         return
     yield from _excerpt(found, report, width)
@@ -105,44 +101,12 @@ def _diagnostic(found: Diagnostic, report: Report, width: int) -> Iterator[Text]
         )
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def summary(report: Report) -> str:
-    """The report in one line."""
-    causes = [found for found in report.diagnostics if report.fails(found)]
-    suppressed = sum(found.suppressed is not None for found in report.diagnostics)
-    tolerated = sum(
-        found.severity != "note"
-        and not (report.fails(found) or found.stopped_check or found.suppressed is not None)
-        for found in report.diagnostics
-    )
-    extras = [f"{_count(tolerated, 'finding')} below the failing severity"] * bool(tolerated)
-    extras += [f"{suppressed:,} suppressed"] * bool(suppressed)
-    tail = f" ({', '.join(extras)})" if extras else ""
-    if causes:
-        reports = sum(found.count + sum(c.count for c in found.consequences) for found in causes)
-        verb = f"({causes[0].confidence}) explains" if len(causes) == 1 else "explain"
-        return (
-            f"{_count(len(causes), 'cause')} {verb} {_count(reports, 'report')}{tail}. More:"
-            f" cudadiag explain {causes[0].cause}"
-        )
-    return {
-        "inconclusive": f"Inconclusive: the run was not fully checked{tail}.",
-        "program-failed": f"The program failed, and no CUDA cause was found{tail}.",
-    }.get(
-        report.outcome,
-        f"Clean: nothing fails the check{tail}." if tail else "Clean: no CUDA error was found.",
-    )
-
-
 def lines(report: Report, width: int = 80) -> Iterator[Text]:
     notes = 0
     for found in report.diagnostics:
         notes += found.severity == "note"
         if found.suppressed is not None:
-            where = f" at {place_text(found.location, report)}" if found.location else ""
+            where = f" at {_place(found.location, report)}" if found.location else ""
             yield from _wrapped(
                 Text("suppressed: ", "dim"), f"{found.cause}{where}: {found.suppressed}", width
             )
@@ -154,7 +118,7 @@ def lines(report: Report, width: int = 80) -> Iterator[Text]:
     for gap in report.gaps:
         yield from _wrapped(Text("gap: ", "bold yellow"), gap, width)
     style = {"clean": "bold green", "findings": "bold"}.get(report.outcome, "bold yellow")
-    closing = summary(report)
+    closing = prose.summary(report)
     # The command stays on one line, so that it can be copied.
     for part in [closing] if len(closing) <= width else re.split(r" (?=More: )", closing):
         yield from _wrapped(Text(), part, width, style)

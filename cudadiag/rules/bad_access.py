@@ -7,11 +7,11 @@ from cudadiag.facts.addresses import Place, locate
 from cudadiag.facts.names import element_size
 from cudadiag.facts.pointers import Pointer, buffer_of, pointers_of
 from cudadiag.facts.suspects import Suspect, find_suspect
+from cudadiag.facts.wording import counted
 from cudadiag.model.events import Fault
 from cudadiag.model.report import BufferUse, Confidence, Label
 from cudadiag.model.trace import Allocation, Call
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import counted
 
 ILLEGAL_ADDRESS = "cudaErrorIllegalAddress"
 _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}

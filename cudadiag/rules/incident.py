@@ -7,13 +7,14 @@ from functools import cached_property
 from cudadiag.facts import frames
 from cudadiag.facts.copies import Side, sides_of
 from cudadiag.facts.names import short_name
+from cudadiag.facts.wording import shape_text
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice
-from cudadiag.model.evidence import FAST, Evidence
+from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Frame, Location, Stack
 from cudadiag.model.gpu import Device
 from cudadiag.model.report import BufferUse, Confidence, Diagnostic, Label, Role
+from cudadiag.model.tools import FAST
 from cudadiag.model.trace import Allocation, Call, Launch, Process
-from cudadiag.rules.wording import shape_text
 
 END_OF_TIME = 1 << 63
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cudadiag.facts import architectures, errors
 from cudadiag.facts.architectures import release_name
+from cudadiag.facts.wording import dotted
 from cudadiag.model.machine import Check, Machine
 from cudadiag.model.report import Report
 
@@ -31,10 +32,6 @@ _SANITIZER_MAJORS = (((2025, 3), 13), ((2022, 4), 12), ((2020,), 11))
 # The first sanitizer that knows each architecture: the one in that architecture's first toolkit.
 _FIRST_SANITIZERS = {11080: (2022, 3), 12080: (2025, 1), 12090: (2025, 2), 13000: (2025, 3)}
 _TURING = 75
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
 
 
 def _driver(machine: Machine) -> Check:
@@ -114,7 +111,7 @@ def _toolkit(machine: Machine) -> Iterator[Check]:
         fix = "only building CUDA code needs it: install the CUDA toolkit, or set CUDA_HOME"
         yield Check("toolkit", "warning", nvcc.problem, (fix,))
         return
-    yield Check("toolkit", "ok", f"CUDA {_dotted(nvcc.version)} ({nvcc.path})")
+    yield Check("toolkit", "ok", f"CUDA {dotted(nvcc.version)} ({nvcc.path})")
     for problem, fix in _toolkit_misfits(machine, nvcc.version[0] * 1000 + nvcc.version[1] * 10):
         yield Check("toolkit", "warning", problem, (fix,))
 
@@ -149,7 +146,7 @@ def _sanitizer(machine: Machine) -> Iterator[Check]:
         )
         yield Check("sanitizer", "problem", tool.problem, (fix,))
         return
-    yield Check("sanitizer", "ok", f"{_dotted(tool.version)} ({tool.path})")
+    yield Check("sanitizer", "ok", f"{dotted(tool.version)} ({tool.path})")
     for problem, fix in _sanitizer_misfits(machine):
         yield Check("sanitizer", "warning", problem, (fix,))
 

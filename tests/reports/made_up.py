@@ -6,7 +6,7 @@ from cudadiag import __version__
 from cudadiag.model.frames import Location, LogLine
 from cudadiag.model.report import BufferUse, Consequence, Diagnostic, Explanation, Label, Report
 from cudadiag.render import render
-from cudadiag.render.text import summary
+from cudadiag.render.prose import summary
 
 FILE = "/checkout/src/scale.cu"
 SOURCE = """\

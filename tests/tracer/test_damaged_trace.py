@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from hypothesis import given
 
-from cudadiag.collect.mentions import Mentions
 from cudadiag.collect.traces import read_traces
 from cudadiag.parse import trace_records as layout
+from cudadiag.parse.mentions import Mentions
 from tests.fuzzing import SEEDED, overwrites
 
 SPANS = [

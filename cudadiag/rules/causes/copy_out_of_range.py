@@ -1,10 +1,10 @@
 from cudadiag.facts.addresses import buffer_noun
 from cudadiag.facts.copies import Side, earlier_addresses
+from cudadiag.facts.wording import counted
 from cudadiag.model.report import BufferUse, Diagnostic
 from cudadiag.model.trace import Allocation
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.slips import copy_slip
-from cudadiag.rules.wording import counted
 
 CAUSE = "copy-out-of-range"
 

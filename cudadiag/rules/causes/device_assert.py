@@ -1,10 +1,10 @@
 import re
 
 from cudadiag.facts.frames import is_library, is_python
+from cudadiag.facts.wording import counted
 from cudadiag.model.events import Assertion
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import counted
 
 CAUSE = "device-assert"
 

@@ -1,7 +1,7 @@
+from cudadiag.facts.wording import size_text
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, access_label, bad_access
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import size_text
 
 CAUSE = "index-overflow"
 

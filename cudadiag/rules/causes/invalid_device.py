@@ -1,6 +1,6 @@
+from cudadiag.facts.wording import counted
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import counted
 
 CAUSE = "invalid-device"
 

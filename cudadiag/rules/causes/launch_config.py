@@ -1,9 +1,9 @@
 from cudadiag.facts.addresses import signed
+from cudadiag.facts.wording import shape_text
 from cudadiag.model.gpu import Device
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Launch
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import shape_text
 
 CAUSE = "launch-config"
 

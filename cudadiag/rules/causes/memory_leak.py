@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 from cudadiag.facts.frames import is_python
+from cudadiag.facts.wording import counted, size_text
 from cudadiag.model.events import Leak
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import counted, size_text
 
 CAUSE = "memory-leak"
 

@@ -1,10 +1,10 @@
 from cudadiag.facts.addresses import locate
 from cudadiag.facts.names import element_size
 from cudadiag.facts.pointers import pointers_of
+from cudadiag.facts.wording import counted
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.bad_access import access_label, verb
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import counted
 
 CAUSE = "misaligned-access"
 

@@ -1,7 +1,7 @@
+from cudadiag.facts.wording import counted, span_text
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, access_label, bad_access, verb
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import counted, span_text
 
 CAUSE = "negative-index"
 

@@ -1,11 +1,11 @@
 from cudadiag.facts.addresses import buffer_noun
 from cudadiag.facts.names import element_size
+from cudadiag.facts.wording import counted, size_text, span_text
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Allocation
 from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, BadAccess, access_label, bad_access, verb
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.slips import overrun_slip
-from cudadiag.rules.wording import counted, size_text, span_text
 
 CAUSE = "out-of-bounds"
 _CHECK_INDEX = (

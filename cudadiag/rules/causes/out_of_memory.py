@@ -1,11 +1,11 @@
 from collections import Counter
 
+from cudadiag.facts.wording import counted, size_text
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.notices import status_of
 from cudadiag.rules.slips import negative_size
-from cudadiag.rules.wording import counted, size_text
 
 CAUSE = "out-of-memory"
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from cudadiag.facts.frames import is_python
+from cudadiag.facts.wording import dotted
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.incident import Incident
 
@@ -41,7 +42,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             help=[_NEWER, _WITHOUT],
         )
     elif incident.error == "cudaErrorMemoryAllocation" and _is_its_python_leak(incident):
-        version = ".".join(map(str, incident.evidence.sanitizer_version))
+        version = dotted(incident.evidence.sanitizer_version)
         found = incident.diagnostic(
             CAUSE,
             "likely",

@@ -1,8 +1,8 @@
 from cudadiag.facts.addresses import signed
+from cudadiag.facts.wording import span_text
 from cudadiag.model.report import Diagnostic
 from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, access_label, verb
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import span_text
 
 CAUSE = "shared-out-of-bounds"
 

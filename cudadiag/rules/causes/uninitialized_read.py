@@ -1,11 +1,11 @@
 from cudadiag.facts.addresses import locate
 from cudadiag.facts.copies import sides_of
 from cudadiag.facts.pointers import pointers_of
+from cudadiag.facts.wording import span_text
 from cudadiag.model.report import BufferUse, Diagnostic
 from cudadiag.model.trace import Allocation, Call, Process
 from cudadiag.rules.bad_access import access_label
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.wording import span_text
 
 CAUSE = "uninitialized-read"
 

@@ -8,8 +8,9 @@ from cudadiag.facts.copies import slipped_through
 from cudadiag.facts.frames import plain_api, runtime_api, same_site, user_frames
 from cudadiag.facts.names import short_name
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice, Race
-from cudadiag.model.evidence import FAST, Evidence
+from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Stack
+from cudadiag.model.tools import FAST
 from cudadiag.model.trace import Call, Process
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.joining import join_error, join_fault

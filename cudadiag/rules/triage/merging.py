@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
+from cudadiag.facts.wording import ranks_text
 from cudadiag.model.report import CONFIDENCES, SEVERITIES, Consequence, Diagnostic
-from cudadiag.rules.wording import ranks_text
 
 _MAX_CONSEQUENCES = 50
 _MAX_TESTS = 50

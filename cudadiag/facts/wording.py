@@ -1,4 +1,4 @@
-"""Small pieces of wording that many rules share."""
+"""Small pieces of wording that the rules and the reports share."""
 
 from cudadiag.model.gpu import Dim3
 
@@ -26,8 +26,8 @@ def span_text(low: int, high: int) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]])) if items else ""
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
 
 
 def ranks_text(ranks: tuple[int, ...]) -> str:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from cudadiag.facts.names import short_name
+from cudadiag.model.frames import Stack
 
 _XML_LINE = re.compile(r"<path>([^<]+)</path>\s*<line>(\d{1,9})</line>")
 _TEXT_LINE = re.compile(r" in ([^\s:][^:\n]*):(\d{1,9})\b")
@@ -18,6 +19,10 @@ class Mentions:
     lines: set[tuple[str, int]] = field(default_factory=set)
     addresses: set[int] = field(default_factory=set)
     kernels: set[str] = field(default_factory=set)
+
+    def add(self, device_stack: Stack) -> None:
+        self.lines.update((frame.file, frame.line) for frame in device_stack)
+        self.kernels.update(short_name(frame.function) for frame in device_stack)
 
 
 def find_mentions(text: str, xml: str, output: str) -> Mentions:

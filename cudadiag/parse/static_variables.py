@@ -4,13 +4,13 @@ import contextlib
 import re
 import struct
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Literal
 
-from cudadiag.collect.binaries import UNREADABLE, mapped
 from cudadiag.facts.names import demangle
 from cudadiag.model.trace import Variable
 from cudadiag.parse import fatbin
-from cudadiag.parse.elf import ELF_MAGIC, OBJECT, Elf
+from cudadiag.parse.elf import ELF_MAGIC, OBJECT, Elf, Symbol
 
 Space = Literal["__device__", "__constant__"]
 DeviceSymbols = dict[str, tuple[Space, int]]
@@ -20,10 +20,9 @@ _PTX_VARIABLE = re.compile(
     re.MULTILINE,
 )
 # x86-64: `lea reg, [rip + x]` in position-independent code, else `mov reg, x`.
-_RELATIVE, _ABSOLUTE = (
-    re.compile(rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](.{4}))", re.DOTALL),
-    re.compile(rb"(?=[\xb8-\xbf](.{4}))", re.DOTALL),
-)
+_RELATIVE = re.compile(rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](.{4}))", re.DOTALL)
+_ABSOLUTE = re.compile(rb"(?=[\xb8-\xbf](.{4}))", re.DOTALL)
+_NEAR_CALL = re.compile(rb"\xe8..[\x00-\x0f\xf0-\xff][\x00\xff]", re.DOTALL)
 _CALL_SETUP_BYTES = 48
 _MAX_FATBIN_BYTES = 256 << 20
 
@@ -36,17 +35,13 @@ def _symbols_in(image: bytes) -> Iterator[tuple[str, Space, int]]:
         return
     cubin = Elf(image)
     for symbol in cubin.symbols():
-        section = (
-            cubin.name_of(cubin.sections[symbol.section])
-            if symbol.section < len(cubin.sections)
-            else ""
-        )
-        if symbol.size and section.startswith((".nv.constant3", ".nv.global")):
-            yield (
-                symbol.name,
-                "__constant__" if "constant" in section else "__device__",
-                symbol.size,
-            )
+        if not symbol.size or symbol.section >= len(cubin.sections):
+            continue
+        section = cubin.name_of(cubin.sections[symbol.section])
+        if section.startswith(".nv.constant3"):
+            yield symbol.name, "__constant__", symbol.size
+        elif section.startswith(".nv.global"):
+            yield symbol.name, "__device__", symbol.size
 
 
 def _device_symbols(elf: Elf) -> DeviceSymbols:
@@ -55,7 +50,7 @@ def _device_symbols(elf: Elf) -> DeviceSymbols:
     if section is None or section.size > _MAX_FATBIN_BYTES:
         return found
     for entry in fatbin.entries(elf.data, section.offset, section.offset + section.size):
-        with contextlib.suppress(*UNREADABLE):
+        with contextlib.suppress(ValueError, OverflowError, struct.error):
             for name, space, size in _symbols_in(fatbin.payload(elf.data, entry)):
                 found[name] = space, size
     return found
@@ -78,6 +73,12 @@ def _loads(code: bytes, base: int) -> list[tuple[int, int]]:
     )
     absolute = ((m.start(), struct.unpack("<I", m[1])[0]) for m in _ABSOLUTE.finditer(code))
     return sorted([*relative, *absolute])
+
+
+def _set_up_one_call(code: bytes, first: int, second: int) -> bool:
+    """Whether two loads are close, with no call between them."""
+    start, end = sorted((first, second))
+    return end - start <= _CALL_SETUP_BYTES and not _NEAR_CALL.search(code[start + 5 : end])
 
 
 def _registered(elf: Elf, device_symbols: DeviceSymbols) -> Iterator[Variable]:
@@ -104,38 +105,27 @@ def _registered(elf: Elf, device_symbols: DeviceSymbols) -> Iterator[Variable]:
         nearby = [
             (abs(other - at), variable)
             for other, variable in loads
-            if abs(other - at) <= _CALL_SETUP_BYTES
-            and variable not in names
-            and not re.search(
-                rb"\xe8..[\x00-\x0f\xf0-\xff][\x00\xff]",
-                code[min(at, other) + 5 : max(at, other)],
-                re.DOTALL,
-            )
+            if variable not in names and _set_up_one_call(code, at, other)
         ]
         if nearby:
             space, size = device_symbols[names[address]]
             yield Variable(_source_name(names[address]), min(nearby)[1], size, space)
 
 
-def variables_at(path: str, bias: int, addresses: Collection[int]) -> list[Variable]:
-    """The variables of a loaded file that hold any of the addresses."""
-    try:
-        with mapped(path) as data:
-            elf = Elf(data)
-            device_symbols = _device_symbols(elf)
-            spaces = {
-                (_source_name(name), size): space for name, (space, size) in device_symbols.items()
-            }
-            found = [
-                Variable(
-                    name := _source_name(s.name), s.address, s.size, spaces.get((name, s.size), "")
-                )
-                for s in elf.symbols()
-                if s.kind == OBJECT and any(0 <= a - bias - s.address < s.size for a in addresses)
-            ]
-            if device_symbols and not found:
-                found = list(dict.fromkeys(_registered(elf, device_symbols)))
-    except UNREADABLE:
-        return []
-    moved = [Variable(v.name, v.address + bias, v.size, v.space) for v in found]
-    return [v for v in moved if any(0 <= address - v.address < v.size for address in addresses)]
+def variables_at(elf: Elf, bias: int, addresses: Collection[int]) -> list[Variable]:
+    """The variables that hold any of the addresses, in a file that was loaded at `bias`."""
+
+    def is_wanted(variable: Symbol | Variable) -> bool:
+        return any(0 <= address - bias - variable.address < variable.size for address in addresses)
+
+    device_symbols = _device_symbols(elf)
+    spaces = {(_source_name(name), size): space for name, (space, size) in device_symbols.items()}
+    found = []
+    for symbol in elf.symbols():
+        if symbol.kind == OBJECT and is_wanted(symbol):
+            name = _source_name(symbol.name)
+            space = spaces.get((name, symbol.size))
+            found.append(Variable(name, symbol.address, symbol.size, space or ""))
+    if device_symbols and not found:
+        found = list(filter(is_wanted, dict.fromkeys(_registered(elf, device_symbols))))
+    return [replace(variable, address=variable.address + bias) for variable in found]
