@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from cudadiag.facts.names import qualified_name, short_name
 from cudadiag.model.frames import Frame, Stack
+from cudadiag.model.trace import Call
 
 _PACKAGES = r"[/\\](site|dist)-packages[/\\]"
 _LIBRARY_FILE = re.compile(
@@ -91,10 +92,15 @@ def plain_api(name: str) -> str:
     return _API_SUFFIX.sub("", name, count=1)
 
 
-def runtime_api(stack: Stack) -> str:
+def _runtime_api(stack: Stack) -> str:
     """The runtime function through which a driver call was made, or an empty string."""
     names = [short_name(frame.function) for frame in stack if is_library(frame)]
     return plain_api(next((name for name in names if re.match(r"cuda[A-Z]", name)), ""))
+
+
+def api_of(call: Call) -> str:
+    """A traced call's name, as the user wrote it."""
+    return _runtime_api(call.stack) or plain_api(call.api)
 
 
 def calling_library(stack: Stack) -> str:

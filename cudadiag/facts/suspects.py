@@ -44,7 +44,7 @@ def thread_number(fault: Fault, launch: Launch) -> int | None:
     """A faulting thread's position in the whole grid."""
     if fault.thread is None or fault.block is None:
         return None
-    per_block = launch.block[0] * launch.block[1] * launch.block[2]
+    per_block = launch.threads_per_block
     return _flat(fault.block, launch.grid) * per_block + _flat(fault.thread, launch.block)
 
 

@@ -1,5 +1,6 @@
 """What the tracer saw in one process. Recordings store these types, so fields are only added."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -26,6 +27,14 @@ class Launch:
     shared: int = 0
     stream: int = 0
     arguments: tuple[bytes, ...] = ()
+
+    @property
+    def threads_per_block(self) -> int:
+        return math.prod(self.block)
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
 
 
 @dataclass(frozen=True, slots=True)

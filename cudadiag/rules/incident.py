@@ -63,6 +63,29 @@ class Incident:
         return next((name for name in names if name.startswith("cuda")), names[0] if names else "")
 
     @property
+    def is_last_error_check(self) -> bool:
+        return self.api in ("cudaGetLastError", "cudaPeekAtLastError")
+
+    @property
+    def was_accepted(self) -> bool:
+        """Whether the driver let the call through."""
+        return self.call is not None and not self.call.result
+
+    @property
+    def in_python(self) -> bool:
+        return any(map(frames.is_python, self.stack))
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        """All that were traced in its process."""
+        return self.process.calls if self.process else ()
+
+    @property
+    def allocations(self) -> tuple[Allocation, ...]:
+        """All that were traced in its process."""
+        return self.process.allocations if self.process else ()
+
+    @property
     def call_name(self) -> str:
         return f"`{self.api}`" if self.api else "a CUDA call"
 
@@ -109,11 +132,8 @@ class Incident:
         """The GPU in use, as far as the latest allocation tells."""
         if not self.process or not self.process.devices:
             return None
-        used = [
-            b.device
-            for b in self.process.allocations
-            if b.made.sequence <= self.moment and b.kind != "symbol"
-        ]
+        buffers = (buffer for buffer in self.allocations if buffer.kind != "symbol")
+        used = [buffer.device for buffer in buffers if buffer.made.sequence <= self.moment]
         devices = self.process.devices
         return next((d for d in devices if used and d.ordinal == used[-1]), devices[0])
 
@@ -210,14 +230,10 @@ class Incident:
         buffer: BufferUse | None = None,
     ) -> Diagnostic:
         """`at` defaults to the faulting line, then to the call. Empty parts are dropped."""
-        processes = filter(None, (self.process, *self.peers))
-        ranks = {*(e.rank for e in self.events), *(p.rank for p in processes)} - {None} or {
-            self.evidence.rank
-        }
-        tests = [
-            self.call.test if self.call else "",
-            *(p.test for p in (self.process, *self.peers) if p),
-        ]
+        processes = [process for process in (self.process, *self.peers) if process]
+        ranks = {*(e.rank for e in self.events), *(p.rank for p in processes)} - {None}
+        ranks = ranks or {self.evidence.rank}
+        tests = [self.call.test if self.call else "", *(process.test for process in processes)]
         return Diagnostic(
             cause=cause,
             confidence=confidence,

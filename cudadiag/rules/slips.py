@@ -35,8 +35,8 @@ def _thread_slip(access: BadAccess, count: int) -> Slip | None:
     line = stride_and_origin(access.incident.faults, launch) if launch else None
     if not (launch and line and pointer) or line[1] != pointer.value:
         return None
-    element, per_block = access.element, launch.block[0] * launch.block[1] * launch.block[2]
-    threads = per_block * launch.grid[0] * launch.grid[1] * launch.grid[2]
+    element, per_block = access.element, launch.threads_per_block
+    threads = per_block * launch.blocks
     if element > 1 and line[0] == element * element and threads <= count + per_block:
         return Slip(
             f"each thread moves on {line[0]} bytes, which is {element} elements",

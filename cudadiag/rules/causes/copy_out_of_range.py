@@ -27,7 +27,7 @@ def _overrun(incident: Incident, side: Side, buffer: Allocation) -> Diagnostic:
     edge = "before the start" if side.offset < 0 else "past the end"
     slip = copy_slip(incident, side, buffer)
     copy = incident.call.copy if incident.call else None
-    is_accepted = incident.call is not None and not incident.call.result
+    is_accepted = incident.was_accepted
     length = "a negative length" if side.length >> 63 else counted(side.length, "byte")
     amount = "" if side.length >> 63 else f"{counted(over, 'byte')} "
     return incident.diagnostic(
@@ -75,9 +75,7 @@ def _symbol_overrun(incident: Incident) -> Diagnostic | None:
     if "Symbol" not in incident.api or "Memcpy" not in incident.api:
         return None
     code = incident.code_around(incident.site, after=1)
-    symbols = [
-        b for b in (incident.process.allocations if incident.process else ()) if b.kind == "symbol"
-    ]
+    symbols = [b for b in incident.allocations if b.kind == "symbol"]
     named = [b for b in symbols if incident.line_of(b.made) == incident.site] or [
         b for b in symbols if b.made.name in code
     ]

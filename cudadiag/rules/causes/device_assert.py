@@ -1,6 +1,6 @@
 import re
 
-from cudadiag.facts.frames import is_library, is_python
+from cudadiag.facts.frames import is_library
 from cudadiag.facts.wording import counted
 from cudadiag.model.events import Assertion
 from cudadiag.model.report import Diagnostic
@@ -97,9 +97,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         at=own,
         labels=[
             incident.label("access", own, f"false in {threads}"),
-            incident.launch_label(
-                "this call launched the kernel" if any(map(is_python, incident.stack)) else ""
-            ),
+            incident.launch_label("this call launched the kernel" if incident.in_python else ""),
         ],
         notes=[
             f"{failed} at {first.place.file}:{first.place.line}"

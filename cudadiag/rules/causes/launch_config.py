@@ -10,7 +10,7 @@ CAUSE = "launch-config"
 
 def _broken_limit(launch: Launch, device: Device) -> tuple[str, str] | None:
     """What is wrong with the launch's shape, and what to do."""
-    threads = launch.block[0] * launch.block[1] * launch.block[2]
+    threads = launch.threads_per_block
     if 0 in launch.grid:
         return (
             f"an empty grid ({shape_text(launch.grid)} blocks)",
@@ -26,7 +26,7 @@ def _broken_limit(launch: Launch, device: Device) -> tuple[str, str] | None:
         )
     if threads > device.max_threads:
         shape = f" ({shape_text(launch.block)})" if threads != launch.block[0] else ""
-        swapped = launch.grid[0] * launch.grid[1] * launch.grid[2] in (32, 64, 128, 256, 512, 1024)
+        swapped = launch.blocks in (32, 64, 128, 256, 512, 1024)
         fix = f"use at most {device.max_threads:,} threads a block, and more blocks"
         return (
             f"{threads:,} threads a block{shape}, but the limit is {device.max_threads:,}",

@@ -10,7 +10,7 @@ _OPT_IN = "cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize,
 def _shortage(name: str, launch: Launch, device: Device) -> tuple[str, str] | None:
     """What the launch needs too much of, and what to do."""
     kernel = launch.kernel
-    threads = launch.block[0] * launch.block[1] * launch.block[2]
+    threads = launch.threads_per_block
     most = device.shared_opt_in - kernel.static_shared
     allowed = kernel.max_dynamic_shared or device.shared - kernel.static_shared
     if launch.shared > most > 0:

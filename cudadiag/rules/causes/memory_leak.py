@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-from cudadiag.facts.frames import is_python
 from cudadiag.facts.wording import counted, size_text
 from cudadiag.model.events import Leak
 from cudadiag.model.report import Diagnostic
@@ -38,7 +37,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     # A framework keeps its memory to the end by design; a C library may lack its destroy call.
     return replace(
         found,
-        severity="note" if any(map(is_python, incident.stack)) else "warning",
+        severity="note" if incident.in_python else "warning",
         help=(
             (
                 f"{found.library} allocated this: destroy the handle or object that owns it, if"

@@ -14,7 +14,7 @@ def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
     """The lines that hold memory, largest first, each with its bytes and number of buffers."""
     sizes: Counter[Location | None] = Counter()
     counts: Counter[Location | None] = Counter()
-    for buffer in incident.process.allocations if incident.process else ():
+    for buffer in incident.allocations:
         if buffer.kind not in ("pinned", "symbol") and buffer.is_live_at(incident.moment):
             line = incident.line_of(buffer.made)
             sizes[line] += buffer.size

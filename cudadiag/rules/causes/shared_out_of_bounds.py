@@ -33,7 +33,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     )
     if launch:
         static, dynamic = launch.kernel.static_shared, launch.shared
-        threads = launch.block[0] * launch.block[1] * launch.block[2]
+        threads = launch.threads_per_block
         needed = max(offsets, default=0) + fault.size - static
         notes.append(
             f"a block has {static:,} bytes of static and {dynamic:,} of dynamic shared memory, and"

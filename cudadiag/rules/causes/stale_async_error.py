@@ -7,9 +7,8 @@ CAUSE = "stale-async-error"
 
 def diagnose(incident: Incident) -> Diagnostic | None:
     """Stands alone only where the first fault is not in the evidence."""
-    is_check = incident.api in ("cudaGetLastError", "cudaPeekAtLastError")
     error = errors.by_text(incident.error or "")
-    if error is None or not (error.sticky or is_check):
+    if error is None or not (error.sticky or incident.is_last_error_check):
         return None
     if not error.sticky and (incident.evidence.run is None or error.number != 1):
         return None  # the error's own rule says more

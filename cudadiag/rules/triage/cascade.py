@@ -6,11 +6,11 @@ from cudadiag.facts import errors
 from cudadiag.model.events import ApiError, Assertion, Notice
 from cudadiag.rules.causes import hardware_fault
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.finding import NO_USABLE_GPU, STALE, Finding
 from cudadiag.rules.triage.intent import weigh
 from cudadiag.rules.triage.log_weight import weigh_in_log
 
-_MACHINE = ("no-device", "driver-too-old", "driver-mismatch", "hardware-fault", "fork-after-init")
+_BREAK_EVERY_CALL = (*NO_USABLE_GPU, "hardware-fault", "fork-after-init")
 # Errors that say only that something failed.
 _EMPTY_ERRORS = (None, "cudaErrorUnknown", "cudaErrorInitializationError", "cudaErrorInvalidPtx")
 
@@ -53,9 +53,14 @@ def _follows(finding: Finding, root: Finding) -> bool:
         return root.kills_context or bool(_vagueness(finding))  # a fault also ends the tool
     if not first.printed:
         return cause == STALE
-    is_machine = root.diagnostic.cause in _MACHINE and cause != "hardware-fault"
+    is_machine = root.diagnostic.cause in _BREAK_EVERY_CALL and cause != "hardware-fault"
     is_general = cause in ("unclassified", root.diagnostic.cause)
     return bool(_vagueness(finding)) or is_machine or is_general
+
+
+def _parent_of(finding: Finding, roots: list[Finding]) -> Finding | None:
+    echoed = (root for root in roots if _is_echo(finding, root))
+    return next(echoed, None) or next((root for root in roots if _follows(finding, root)), None)
 
 
 def _join(root: Finding, finding: Finding) -> None:
@@ -81,9 +86,8 @@ def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
         is_bare = fault is not None and not fault.device_stack
         is_general = earlier.diagnostic.cause == "unclassified" != finding.diagnostic.cause
         return is_bare or is_general
-    if finding.diagnostic.cause in ("hardware-fault", "driver-mismatch") and not _vagueness(
-        finding
-    ):
+    is_machine = finding.diagnostic.cause in ("hardware-fault", "driver-mismatch")
+    if is_machine and not _vagueness(finding):
         return bool(_vagueness(earlier)) or earlier.diagnostic.cause == "no-device"
     if earlier.diagnostic.cause == STALE and errors.is_sticky(earlier.diagnostic.error):
         return finding.kills_context and finding.diagnostic.cause != STALE
@@ -117,9 +121,7 @@ def follow_cascade(findings: list[Finding]) -> list[Finding]:
             roots = [root for root in roots if root not in explained]
             for root in explained:
                 _join(finding, root)
-        elif parent := next((r for r in roots if _is_echo(finding, r)), None) or next(
-            (r for r in roots if _follows(finding, r)), None
-        ):
+        elif parent := _parent_of(finding, roots):
             _join(parent, finding)
         else:
             roots.append(finding)

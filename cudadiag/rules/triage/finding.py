@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from cudadiag.facts import errors
-from cudadiag.facts.frames import is_python
 from cudadiag.model.report import Consequence, Diagnostic
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.untrapped import UNTRAPPED
 
 STALE = "stale-async-error"
+NO_USABLE_GPU = ("no-device", "driver-too-old", "driver-mismatch")
+"""The causes with which the machine keeps CUDA from starting."""
 
 
 @dataclass(eq=False)
@@ -35,28 +36,20 @@ class Finding:
         return errors.is_sticky(self.diagnostic.error)
 
     def add(self, *consequences: Consequence) -> None:
-        merged = {
-            (c.cause, c.error, c.message, c.location): c for c in self.diagnostic.consequences
-        }
-        for new in consequences:
-            key = new.cause, new.error, new.message, new.location
-            merged[key] = (
-                replace(new, count=new.count + merged[key].count) if key in merged else new
-            )
-        self.diagnostic = replace(self.diagnostic, consequences=tuple(merged.values()))
+        merged: dict[Consequence, int] = {}
+        for each in (*self.diagnostic.consequences, *consequences):
+            once = replace(each, count=1)
+            merged[once] = merged.get(once, 0) + each.count
+        counted = tuple(replace(once, count=count) for once, count in merged.items())
+        self.diagnostic = replace(self.diagnostic, consequences=counted)
 
     def add_innocent(self, incident: Incident) -> None:
         """A later call that failed only because of this finding."""
-        is_framework = any(map(is_python, incident.stack))
-        what = (
-            "a later operation"
-            if is_framework
-            else incident.call_name
-            if incident.error
-            else incident.first.text
-        )
-        if test := incident.call.test if incident.call else "":
-            what += "" if test in self.diagnostic.tests else f" in {test}"
+        what = incident.call_name if incident.error else incident.first.text
+        what = "a later operation" if incident.in_python else what
+        test = incident.call.test if incident.call else ""
+        if test and test not in self.diagnostic.tests:
+            what += f" in {test}"
         message = f"{what} failed only because of this" if incident.error else f"then: {what}"
         self.add(Consequence(STALE, incident.error, message, incident.site, incident.count))
 

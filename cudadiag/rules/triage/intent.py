@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from cudadiag.facts.frames import base_name, is_python
+from cudadiag.facts.frames import base_name
 from cudadiag.facts.names import short_name
 from cudadiag.facts.source_text import examines_result, ignores_result
 from cudadiag.model.events import ApiError
 from cudadiag.model.report import Diagnostic, Severity
 from cudadiag.rules.incident import Incident
-from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.finding import NO_USABLE_GPU, STALE, Finding
 from cudadiag.rules.triage.untrapped import UNTRAPPED, weigh_untrapped
 
 # Calls whose error is an answer, whoever makes them.
@@ -28,7 +28,6 @@ _KNOWN_PROBES = (
     ("cuModuleGetGlobal", "cudaErrorSymbolNotFound", "libuc|gomp"),
     ("cuMemCreate", "cudaErrorNotPermitted", "realm|legion"),
 )
-_MACHINE_CAUSES = ("no-device", "driver-too-old", "driver-mismatch")
 
 Verdict = tuple[Severity, str]
 
@@ -60,14 +59,17 @@ def was_retried(incident: Incident) -> bool:
 
 def _went_on(incident: Incident) -> bool:
     """Whether the process still launched kernels after the failure."""
-    calls = incident.process.calls if incident.process and incident.call else ()
-    return any(
-        call.launch and not call.result and call.sequence > incident.moment for call in calls
-    )
+    launches = (call for call in incident.calls if call.launch and not call.result)
+    return any(call.sequence > incident.moment for call in launches)
 
 
 def _is_work(incident: Incident) -> bool:
     return bool(re.search("Launch|Memcpy|Memset|Free|GetKernel", incident.api))
+
+
+def _may_examine(check: Incident) -> bool:
+    code = check.site.code if check.site else ""
+    return not code or examines_result(code, check.api)
 
 
 def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
@@ -77,19 +79,11 @@ def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
         return None
     code = incident.code_around(incident.site)
     if "Launch" not in incident.api and "GetKernel" not in incident.api:
-        is_examined = examines_result(code, incident.api) and bool(finding.checks)
-        return (
-            ("note", "the program tested the result and cleared the error") if is_examined else None
-        )
+        if finding.checks and examines_result(code, incident.api):
+            return "note", "the program tested the result and cleared the error"
+        return None
     # A loop that merely meets an empty batch also launches again, but it does not look.
-    looked = [
-        c
-        for c in finding.checks
-        if not c.site
-        or not c.site.code
-        or examines_result(c.site.code, c.api)
-        or finding.diagnostic.library
-    ]
+    looked = any(finding.diagnostic.library or _may_examine(check) for check in finding.checks)
     if was_retried(incident) and (looked or not incident.evidence.api_errors_watched):
         return "note" if looked else "warning", "the same kernel was then launched with success"
     if looked and _went_on(incident):
@@ -100,11 +94,8 @@ def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
 def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
     incident, library = finding.incident, finding.diagnostic.library
     code, succeeded = incident.code_around(incident.site), not incident.evidence.program_failed
-    if (
-        incident.error == "cudaErrorMemoryAllocation"
-        and was_retried(incident)
-        and (succeeded or cleared)
-    ):
+    is_allocation = incident.error == "cudaErrorMemoryAllocation"
+    if is_allocation and (succeeded or cleared) and was_retried(incident):
         return "note", "a later attempt succeeded"
     if not succeeded and not (_went_on(incident) and (finding.checks or library)):
         return None
@@ -112,9 +103,8 @@ def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
         return "note", f"{library} made this call and carried on"
     if finding.checks or examines_result(code, incident.api):
         return "note", "the program dealt with the error and carried on"
-    if ignores_result(code, incident.api) or (
-        finding.diagnostic.cause in ("capture-violation", "invalid-symbol") and not code
-    ):
+    is_rarely_meant = finding.diagnostic.cause in ("capture-violation", "invalid-symbol")
+    if ignores_result(code, incident.api) or (is_rarely_meant and not code):
         return None
     return "warning", "the program still succeeded, so it may have expected this"
 
@@ -125,15 +115,12 @@ def _judge(finding: Finding) -> Verdict | None:
         return "note", "this call's error is only an answer"
     if _is_known_probe(incident):
         return "note", "the library that makes this call expects the error"
-    if incident.evidence.run is None or (incident.call and not incident.call.result):
+    if incident.evidence.run is None or incident.was_accepted:
         return None
     cleared = bool(finding.checks) or not incident.evidence.api_errors_watched
-    is_framework = finding.diagnostic.library is not None and any(map(is_python, incident.stack))
-    if (
-        is_framework
-        and not incident.evidence.program_failed
-        and (cleared or "Launch" not in incident.api)
-    ):
+    is_framework = finding.diagnostic.library is not None and incident.in_python
+    was_caught = not incident.evidence.program_failed and (cleared or "Launch" not in incident.api)
+    if is_framework and was_caught:
         return "note", "the framework or the program caught the error and carried on"
     return (_judge_work if _is_work(incident) else _judge_other)(finding, cleared=cleared)
 
@@ -165,7 +152,7 @@ def weigh(finding: Finding) -> Diagnostic:
     incident, found = finding.incident, finding.diagnostic
     if incident.fault and incident.fault.problem == UNTRAPPED:
         return weigh_untrapped(found)
-    if found.cause in _MACHINE_CAUSES and incident.evidence.run:
+    if found.cause in NO_USABLE_GPU and incident.evidence.run:
         others_ran = any(
             process.devices and process is not incident.process
             for process in incident.evidence.processes
@@ -173,21 +160,15 @@ def weigh(finding: Finding) -> Diagnostic:
         return replace(found, severity="note") if others_ran else replace(found, stopped_check=True)
     if not isinstance(incident.first, ApiError) or finding.kills_context or found.stopped_check:
         return found
-    if (
-        any(consequence.cause != STALE for consequence in found.consequences)
-        or found.cause == "fork-after-init"
-    ):
+    did_harm = any(consequence.cause != STALE for consequence in found.consequences)
+    if did_harm or found.cause == "fork-after-init":
         return found
     verdict = _judge(finding)
     if finding.picked_up:
         return _uncleared(finding) if verdict or not _is_work(incident) else found
     if verdict:
         return replace(found, severity=verdict[0], notes=(*found.notes, verdict[1]))
-    is_unchecked = (
-        incident.evidence.run
-        and incident.evidence.api_errors_watched
-        and not incident.evidence.program_failed
-    )
-    if is_unchecked and not finding.checks and not (incident.call and not incident.call.result):
+    succeeded = incident.evidence.api_errors_watched and not incident.evidence.program_failed
+    if succeeded and not finding.checks and not incident.was_accepted:
         return replace(found, notes=(*found.notes, "the program carried on and exited 0"))
     return found

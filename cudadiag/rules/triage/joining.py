@@ -1,6 +1,5 @@
 """Finds the traced call, and so the process, that an event belongs to."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.facts import errors
@@ -10,15 +9,12 @@ from cudadiag.facts.names import short_name
 from cudadiag.facts.pointers import pointers_of
 from cudadiag.facts.suspects import find_suspect
 from cudadiag.model.events import ApiError, Fault
-from cudadiag.model.trace import Call, Process
+from cudadiag.model.trace import Call, Launch, Process
 from cudadiag.rules.incident import END_OF_TIME, Incident
 
 _LAUNCHES_TRIED = 48
-_LAST_ERROR_APIS = ("cudaGetLastError", "cudaPeekAtLastError")
-
-
-def is_last_error_check(incident: Incident) -> bool:
-    return incident.api in _LAST_ERROR_APIS
+_NOT_FOUND = 500
+_NOT_FOUND_IN_THE_RUNTIME = ("cudaErrorInvalidSymbol", "cudaErrorInvalidDeviceFunction")
 
 
 def death_of(process: Process) -> int:
@@ -41,22 +37,14 @@ def _join(incident: Incident, found: list[tuple[Process, Call, int]]) -> Inciden
 
 
 def _same_failure(event: ApiError, call: Call) -> bool:
-    name = errors.name_of(call.result)
-    # The runtime renames the driver's "not found".
-    renamed = call.result == 500 and event.error in (
-        "cudaErrorInvalidSymbol",
-        "cudaErrorInvalidDeviceFunction",
-    )
-    return (
-        bool(call.result)
-        and (name == event.error or renamed)
-        and same_site(event.stack, call.stack)
-    )
+    is_renamed = call.result == _NOT_FOUND and event.error in _NOT_FOUND_IN_THE_RUNTIME
+    is_same = bool(call.result) and (errors.name_of(call.result) == event.error or is_renamed)
+    return is_same and same_site(event.stack, call.stack)
 
 
 def join_error(incident: Incident) -> Incident:
     first, processes = incident.first, incident.evidence.processes
-    if not isinstance(first, ApiError) or (is_last_error_check(incident) and not first.call):
+    if not isinstance(first, ApiError) or (incident.is_last_error_check and not first.call):
         return _join(incident, [])
     if first.call:
         by_pid = {process.pid: process for process in processes}
@@ -67,50 +55,42 @@ def join_error(incident: Incident) -> Incident:
         ]
     else:
         pairs = [(p, call) for p in processes for call in p.calls if _same_failure(first, call)]
-    return _join(
-        incident,
-        [(p, call, call.sequence) for p, call in sorted(pairs, key=lambda pair: pair[1].time)],
-    )
+    pairs.sort(key=lambda pair: pair[1].time)
+    return _join(incident, [(process, call, call.sequence) for process, call in pairs])
 
 
-def _launches(fault: Fault, process: Process) -> Iterator[tuple[Call, int]]:
+def _of_kernel(name: str, dumped: Launch | None, calls: list[Call]) -> list[Call]:
+    """A kernel's launches; if a core dump shows its arguments, those that had them."""
+    launches = [
+        (call, call.launch)
+        for call in calls
+        if call.launch and name in ("", short_name(call.launch.kernel.signature))
+    ]
+    wanted = b"".join(dumped.arguments) if dumped else b""
+    same = [call for call, launch in launches if wanted and b"".join(launch.arguments) == wanted]
+    return same or [call for call, _ in launches]
+
+
+def _launches(fault: Fault, process: Process) -> list[tuple[Call, int]]:
     """The launches that may be the fault's, each with the moment at which it ran."""
     death = death_of(process)
     calls = [call for call in process.calls if not call.result and call.sequence < death]
     if fault.access == "copy":
-        yield from (
-            (call, call.sequence)
-            for call in calls
-            if call.copy and same_site(fault.stack, call.stack)
-        )
-        return
+        return [(c, c.sequence) for c in calls if c.copy and same_site(fault.stack, c.stack)]
     name = "" if "__assertfail" in fault.kernel else short_name(fault.kernel)
-    named = [c for c in calls if c.launch and name in ("", short_name(c.launch.kernel.signature))]
-    if fault.launch and fault.launch.arguments:
-        named = [
-            c
-            for c in named
-            if c.launch and b"".join(c.launch.arguments) == b"".join(fault.launch.arguments)
-        ] or named
-    here = [
-        call
-        for call in named or calls
-        if call.launch and fault.stack and same_site(fault.stack, call.stack)
-    ]
-    graphs = [
-        c
-        for c in calls
-        if c.kind == "graph-launch" and (not fault.stack or same_site(fault.stack, c.stack))
-    ]
+    named = _of_kernel(name, fault.launch, calls)
+    launches = (call for call in named or calls if call.launch and fault.stack)
+    here = [call for call in launches if same_site(fault.stack, call.stack)]
     if here or not name:
         named = here
     if not fault.stack:
         named = named[-1:]  # a core dump shows what ran last
     if len(named) > _LAUNCHES_TRIED:
         named = named[:4] + named[4 - _LAUNCHES_TRIED :]
-    for call in named:
-        replay = graphs[-1].sequence if graphs and not here else 0
-        yield call, max(call.sequence, replay)
+    # A launch that was captured at another line ran when its graph did.
+    graphs = (call for call in calls if call.kind == "graph-launch" and not here)
+    replays = [c.sequence for c in graphs if not fault.stack or same_site(fault.stack, c.stack)]
+    return [(call, max([call.sequence, *replays[-1:]])) for call in named]
 
 
 def _misfit(faults: list[Fault], process: Process, call: Call, moment: int) -> tuple[int, ...]:
@@ -155,10 +135,8 @@ def join_fault(incident: Incident) -> Incident:
     joined = _join(incident, found)
     if not owners or joined.process is None:
         return joined
-    own = [
-        fault for fault, owner in zip(faults, owners, strict=True) if owner == joined.process.pid
-    ] or faults
-    own[-1] = replace(
-        own[-1], count=own[-1].count + incident.count - sum(fault.count for fault in own)
-    )
+    pid = joined.process.pid
+    own = [fault for fault, owner in zip(faults, owners, strict=True) if owner == pid] or faults
+    of_peers = incident.count - sum(fault.count for fault in own)
+    own[-1] = replace(own[-1], count=own[-1].count + of_peers)
     return replace(joined, events=tuple(own))

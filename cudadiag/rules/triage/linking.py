@@ -1,20 +1,21 @@
 """Puts what follows from a cause under that cause."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 from cudadiag.facts import errors
-from cudadiag.facts.frames import plain_api, runtime_api, user_frames
+from cudadiag.facts.frames import api_of
 from cudadiag.model.events import ApiError, Leak
-from cudadiag.model.report import CONFIDENCES, Consequence
+from cudadiag.model.report import CONFIDENCES, Consequence, Diagnostic
 from cudadiag.rules import registry
 from cudadiag.rules.incident import END_OF_TIME, Incident
-from cudadiag.rules.triage.finding import STALE, Finding
+from cudadiag.rules.triage.finding import NO_USABLE_GPU, STALE, Finding
 from cudadiag.rules.triage.grouping import site_key
 from cudadiag.rules.triage.intent import was_retried
-from cudadiag.rules.triage.joining import death_of, is_last_error_check
+from cudadiag.rules.triage.joining import death_of
+from cudadiag.rules.triage.last_error import link_check
 
-_LINES_TO_CHECK = 6
-_LEAVE_NO_CONTEXT = ("no-device", "driver-too-old", "driver-mismatch", "fork-after-init")
+_LEAVE_NO_CONTEXT = (*NO_USABLE_GPU, "fork-after-init")
 _FROM_A_FAILED_ALLOCATION = ("null-pointer", "unclassified", "invalid-free")
 
 
@@ -25,78 +26,34 @@ def _may_share_process(first: Incident, second: Incident) -> bool:
     return any(process.pid in pids for process in (second.process, *second.peers))
 
 
+def _with_other_line(found: Diagnostic, other: Diagnostic) -> Diagnostic:
+    shown = {label.location for label in found.labels}
+    labels = (*found.labels, *(label for label in other.labels if label.location not in shown))
+    notes = found.notes
+    if other.cause != found.cause:
+        notes += (f"the same launch also has `{other.cause}`: {other.message}",)
+    return replace(found, labels=labels[:8], notes=notes, count=found.count + other.count)
+
+
+def _launch_key(finding: Finding) -> Hashable:
+    fault = finding.incident.fault
+    if fault is None or fault.access == "copy":
+        return finding
+    return fault.kernel, site_key(fault.stack), fault.kind == "uninitialized"
+
+
 def _one_for_each_launch(findings: list[Finding]) -> list[Finding]:
     """One slip often faults on several lines of a kernel."""
-    launches: dict[object, list[Finding]] = {}
+    launches: dict[Hashable, list[Finding]] = {}
     for finding in findings:
-        fault = finding.incident.fault
-        is_kernel = fault is not None and fault.access != "copy"
-        key = (
-            (fault.kernel, site_key(fault.stack), fault.kind == "uninitialized")
-            if fault and is_kernel
-            else finding
-        )
-        launches.setdefault(key, []).append(finding)
+        launches.setdefault(_launch_key(finding), []).append(finding)
     merged = []
     for group in launches.values():
         best = min(group, key=lambda finding: CONFIDENCES.index(finding.diagnostic.confidence))
-        for other in (finding.diagnostic for finding in group if finding is not best):
-            found = best.diagnostic
-            shown = {label.location for label in found.labels}
-            labels = [label for label in other.labels if label.location not in shown]
-            is_same = other.cause == found.cause
-            notes = (
-                () if is_same else (f"the same launch also has `{other.cause}`: {other.message}",)
-            )
-            best.diagnostic = replace(
-                found,
-                labels=(*found.labels, *labels)[:8],
-                notes=found.notes + notes,
-                count=found.count + other.count,
-            )
+        for other in (finding for finding in group if finding is not best):
+            best.diagnostic = _with_other_line(best.diagnostic, other.diagnostic)
         merged.append(best)
     return merged
-
-
-def _checks_another_launch(check: Incident, failure: Incident) -> bool:
-    """Whether a `cudaGetLastError` stands just after a launch that came after the failure."""
-    checked = [(frame.file, frame.line) for frame in user_frames(check.stack) if frame.line][:3]
-    failed = failure.site
-    for call in failure.process.calls if failure.process else ():
-        launch = failure.line_of(call) if call.launch and not call.result else None
-        if launch is None or launch == failed or (failure.call and call.sequence < failure.moment):
-            continue
-        for file, line in checked:
-            stands_after = file == launch.file and 0 <= line - launch.line <= _LINES_TO_CHECK
-            failed_between = (
-                failed is not None and failed.file == file and launch.line < failed.line <= line
-            )
-            if stands_after and not failed_between:
-                return True
-    return False
-
-
-def _link_check(check: Incident, findings: list[Finding], order: list[Incident]) -> bool:
-    earlier = [
-        finding
-        for finding in findings
-        if finding.incident.error == check.error
-        and order.index(finding.incident) < order.index(check)
-    ]
-    # The last error is the latest one, and reading it clears those before it too.
-    for finding in [
-        finding for finding in earlier if not finding.checks and not finding.picked_up
-    ] or earlier[-1:]:
-        if _checks_another_launch(check, finding.incident):
-            finding.picked_up = True
-            message = (
-                f"{check.call_name} picked this error up later; the launch that it checks is"
-                " correct"
-            )
-            finding.add(Consequence(STALE, check.error, message, check.site, check.count))
-        else:
-            finding.checks.append(check)
-    return bool(earlier)
 
 
 def _killer_of(
@@ -160,15 +117,8 @@ def _add_interrupted_calls(finding: Finding) -> None:
     for call in incident.process.unfinished:
         line = incident.line_of(call)
         if line != incident.site or call.kind != "launch":
-            api = runtime_api(call.stack) or plain_api(call.api)
-            finding.add(
-                Consequence(
-                    STALE,
-                    finding.diagnostic.error,
-                    f"`{api}` would have failed only because of this",
-                    line,
-                )
-            )
+            message = f"`{api_of(call)}` would have failed only because of this"
+            finding.add(Consequence(STALE, finding.diagnostic.error, message, line))
 
 
 def link(incidents: list[Incident]) -> list[Finding]:
@@ -180,7 +130,7 @@ def link(incidents: list[Incident]) -> list[Finding]:
     for incident in calls:
         if killer := _killer_of(incident, findings, incidents):
             killer.add_innocent(incident)
-        elif not (is_last_error_check(incident) and _link_check(incident, findings, incidents)):
+        elif not (incident.is_last_error_check and link_check(incident, findings, incidents)):
             findings.append(Finding(incident, registry.diagnose(incident)))
     findings.sort(key=lambda finding: incidents.index(finding.incident))
     for finding in findings:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from cudadiag.model.events import ApiError, Assertion
 from cudadiag.model.report import Diagnostic
-from cudadiag.rules.triage.finding import Finding
+from cudadiag.rules.triage.finding import NO_USABLE_GPU, Finding
 
 _DOCTOR = "to confirm this, run `cudadiag doctor` on that machine"
-_MACHINE = ("no-device", "driver-too-old", "driver-mismatch", "ptx-too-new", "hardware-fault")
+_FOR_THE_DOCTOR = (*NO_USABLE_GPU, "ptx-too-new", "hardware-fault")
 
 
 def _with_confidence(found: Diagnostic, finding: Finding) -> Diagnostic:
@@ -45,9 +45,8 @@ def _with_severity(found: Diagnostic, finding: Finding) -> Diagnostic:
 
 def weigh_in_log(finding: Finding) -> Diagnostic:
     found = _with_severity(_with_confidence(finding.diagnostic, finding), finding)
-    if found.confidence == "confirmed" or any(
-        "`cudadiag " in step and "explain" not in step for step in found.help
-    ):
+    names_a_command = any("`cudadiag " in step and "explain" not in step for step in found.help)
+    if found.confidence == "confirmed" or names_a_command:
         return found
-    step = _DOCTOR if found.cause in _MACHINE else finding.incident.rerun_advice
+    step = _DOCTOR if found.cause in _FOR_THE_DOCTOR else finding.incident.rerun_advice
     return replace(found, help=(*found.help, step)) if step else found

@@ -4,19 +4,13 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
 from cudadiag.facts.wording import ranks_text
-from cudadiag.model.report import CONFIDENCES, SEVERITIES, Consequence, Diagnostic
+from cudadiag.model.report import SEVERITIES, Consequence, Diagnostic
+from cudadiag.rules.triage.finding import NO_USABLE_GPU, STALE
 
 _MAX_CONSEQUENCES = 50
 _MAX_TESTS = 50
 # The build or the machine is at fault, whichever line met it first.
-_NOT_ABOUT_A_LINE = (
-    "arch-mismatch",
-    "ptx-too-new",
-    "no-device",
-    "driver-too-old",
-    "driver-mismatch",
-    "sanitizer-failed",
-)
+_NOT_ABOUT_A_LINE = (*NO_USABLE_GPU, "arch-mismatch", "ptx-too-new", "sanitizer-failed")
 
 
 @dataclass
@@ -24,20 +18,16 @@ class _Merged:
     """`ranks` is a set of bits, so that a thousand ranks cost a few bytes."""
 
     first: Diagnostic
-    first_rank: int | None
     count: int = 0
     ranks: int = 0
     tests: dict[str, None] = field(default_factory=dict)
     consequences: dict[Hashable, Consequence] = field(default_factory=dict)
 
     def add(self, diagnostic: Diagnostic) -> None:
-        is_earlier = (
-            0 < diagnostic.time < self.first.time and diagnostic.severity == self.first.severity
-        )
-        if is_earlier or SEVERITIES.index(diagnostic.severity) < SEVERITIES.index(
-            self.first.severity
-        ):
-            self.first, self.first_rank = diagnostic, _only_rank(diagnostic)
+        is_earlier = 0 < diagnostic.time < self.first.time
+        milder_by = SEVERITIES.index(diagnostic.severity) - SEVERITIES.index(self.first.severity)
+        if milder_by < 0 or (milder_by == 0 and is_earlier):
+            self.first = diagnostic
         self.count += diagnostic.count
         self.ranks |= _as_bits(diagnostic.ranks)
         self.tests.update(dict.fromkeys(diagnostic.tests[: _MAX_TESTS - len(self.tests)]))
@@ -50,20 +40,16 @@ class _Merged:
 
     def result(self) -> Diagnostic:
         ranks = _from_bits(self.ranks)
-        leads = len(ranks) > 1 and self.first_rank is not None and self.first.time
-        notes = (
-            (f"rank {self.first_rank} met this first, and the numbers shown are its own",)
-            if leads
-            else ()
-        )
+        leads = len(ranks) > 1 and len(self.first.ranks) == 1 and self.first.time
+        notes = (first_rank_note(self.first.ranks[0]),) if leads else ()
         return replace(
             self.first, count=self.count, ranks=ranks, tests=tuple(self.tests),
             consequences=tuple(self.consequences.values()), notes=self.first.notes + notes,
         )  # fmt: skip
 
 
-def _only_rank(diagnostic: Diagnostic) -> int | None:
-    return diagnostic.ranks[0] if len(diagnostic.ranks) == 1 else None
+def first_rank_note(rank: int) -> str:
+    return f"rank {rank} met this first, and the numbers shown are its own"
 
 
 def _as_bits(ranks: Iterable[int]) -> int:
@@ -87,7 +73,12 @@ def _is_root(diagnostic: Diagnostic) -> bool:
 
 def _may_follow_a_peer(diagnostic: Diagnostic) -> bool:
     """Whether all that it shows is that its rank was told of an error."""
-    return diagnostic.cause in ("unclassified", "stale-async-error") and not diagnostic.kernel
+    return diagnostic.cause in ("unclassified", STALE) and not diagnostic.kernel
+
+
+def _as_consequence(follower: Diagnostic) -> Consequence:
+    message = f"on {ranks_text(follower.ranks)}: {follower.message}"
+    return Consequence(follower.cause, follower.error, message, follower.location, follower.count)
 
 
 class Merger:
@@ -98,40 +89,24 @@ class Merger:
     def add(self, diagnostics: Iterable[Diagnostic], failed_ranks: Iterable[int] = ()) -> None:
         """`failed_ranks` are those whose program failed or was ended, for whatever reason."""
         for diagnostic in diagnostics:
-            self._merged.setdefault(
-                _key(diagnostic), _Merged(diagnostic, _only_rank(diagnostic))
-            ).add(diagnostic)
+            self._merged.setdefault(_key(diagnostic), _Merged(diagnostic)).add(diagnostic)
         self._failed_ranks |= _as_bits(failed_ranks)
 
     def _blame_first_rank(self, found: list[Diagnostic]) -> list[Diagnostic]:
         """The ranks that failed with no cause of their own go under the earliest cause."""
-        roots = [d for d in found if _is_root(d) and d.ranks and not _may_follow_a_peer(d)]
+        ranked = [d for d in found if _is_root(d) and d.ranks]
+        roots = [d for d in ranked if not _may_follow_a_peer(d)]
         if not roots:
             return found
         first = min(roots, key=lambda diagnostic: diagnostic.time or 1 << 64)
-        followers = [
-            d
-            for d in found
-            if _is_root(d)
-            and d.ranks
-            and _may_follow_a_peer(d)
-            and (not d.time or d.time >= first.time)
-        ]
-        added = [
-            Consequence(
-                d.cause, d.error, f"on {ranks_text(d.ranks)}: {d.message}", d.location, d.count
-            )
-            for d in followers
-        ]
-        explained = {rank for d in found if _is_root(d) for rank in d.ranks}
-        if silent := tuple(
-            rank for rank in _from_bits(self._failed_ranks) if rank not in explained
-        ):
-            message = (
-                f"{ranks_text(silent)} had no CUDA fault, and probably failed because"
-                f" {ranks_text(first.ranks)} did"
-            )
-            added.append(Consequence("stale-async-error", None, message))
+        followers = [d for d in ranked if _may_follow_a_peer(d) and not 0 < d.time < first.time]
+        added = list(map(_as_consequence, followers))
+        explained = {rank for d in ranked for rank in d.ranks}
+        silent = tuple(rank for rank in _from_bits(self._failed_ranks) if rank not in explained)
+        if silent:
+            reason = f"probably failed because {ranks_text(first.ranks)} did"
+            message = f"{ranks_text(silent)} had no CUDA fault, and {reason}"
+            added.append(Consequence(STALE, None, message))
         blamed = replace(first, consequences=(*first.consequences, *added))
         return [blamed if d is first else d for d in found if not any(d is f for f in followers)]
 
@@ -140,7 +115,7 @@ class Merger:
         found = self._blame_first_rank([merged.result() for merged in self._merged.values()])
 
         def importance(diagnostic: Diagnostic) -> tuple[int, ...]:
-            is_guess = CONFIDENCES.index(diagnostic.confidence) == 2 and diagnostic.origin is None
+            is_guess = diagnostic.confidence == "possible" and diagnostic.origin is None
             when = diagnostic.time if diagnostic.ranks and diagnostic.time else 1 << 64
             return SEVERITIES.index(diagnostic.severity), diagnostic.stopped_check, is_guess, when
 

@@ -1,0 +1,49 @@
+"""What the trace shows and the sanitizer did not report."""
+
+from collections.abc import Iterator
+
+from cudadiag.facts import errors
+from cudadiag.facts.copies import slipped_through
+from cudadiag.facts.frames import api_of, same_site
+from cudadiag.model.events import ApiError, Notice
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.trace import Call, Process
+from cudadiag.rules.incident import Incident
+
+
+def _as_event(call: Call, process: Process, error: str | None) -> ApiError:
+    api = api_of(call)
+    return ApiError(
+        text=f"{api} failed", api=api, error=error, stack=call.stack, call=call, pid=process.pid
+    )
+
+
+def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterator[ApiError]:
+    watched, run = evidence.api_errors_watched, evidence.run
+    is_main_run = run is not None and (run.tool == "memcheck" or not watched)
+    # A failure that a complete log lacks was the runtime's own affair.
+    any_counts = is_main_run and not (watched and not evidence.unreported)
+    known = [incident for incident in reported if incident.error]
+    for process in evidence.processes:
+        for call in process.calls:
+            if not call.result:
+                if is_main_run and call.copy and slipped_through(call, process):
+                    yield _as_event(call, process, "cudaErrorInvalidValue")
+                continue
+            error = errors.name_of(call.result)
+            counts = any_counts or errors.is_sticky(error) or call.kind == "init"
+            twins = (i for i in known if i.error == error and same_site(i.first.stack, call.stack))
+            if counts and not any(twins):
+                yield _as_event(call, process, error)
+
+
+def stuck_children(evidence: Evidence) -> Iterator[Incident]:
+    """The first forked child that never came back from a call."""
+    stuck = [p for p in evidence.processes if p.forked_after_init and p.unfinished]
+    for process in stuck[:1]:
+        call, notice = process.unfinished[0], Notice(topic="fork", text="")
+        # CUDA's own exit handlers run in a child that never meant to use it.
+        if any(frame.function == "exit" for frame in call.stack):
+            text = "compute-sanitizer hung as a forked child exited"
+            notice = Notice(topic="sanitizer-error", text=text)
+        yield Incident((notice,), evidence, process, call, call.sequence)
