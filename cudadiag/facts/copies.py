@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cudadiag.facts.addresses import Place, buffer_before, locate
+from cudadiag.facts.addresses import Place, PlaceKind, buffer_before, locate
 from cudadiag.model.trace import Allocation, Call, Copy, Operand, Process
 
 
@@ -67,37 +67,32 @@ def _buffer_meant(
     return below if below and place.address - below.end <= 16 * below.size else None
 
 
+def _array_side(name: str, operand: Operand, call: Call, process: Process) -> Side:
+    arrays = (b for b in reversed(process.allocations) if b.kind == "array")
+    earlier = (array for array in arrays if array.made.sequence < call.sequence)
+    array = next((array for array in earlier if array.address == operand.address), None)
+    kind: PlaceKind = "unknown"
+    if array:
+        kind = "freed" if array.is_freed_at(call.sequence) else "live"
+    return Side(name, operand, Place(kind, operand.address, array), operand.address, 0, array)
+
+
+def _side(name: str, operand: Operand, copy: Copy, call: Call, process: Process) -> Side:
+    if operand.kind == "array":
+        return _array_side(name, operand, call, process)
+    start, length = _span(operand, copy)
+    place = locate(operand.address, process, call.sequence)
+    is_plain_host = operand.kind == "host" and place.kind != "live"
+    buffer = None if is_plain_host else _buffer_meant(name, place, length, call, process)
+    return Side(name, operand, place, start, length, buffer)
+
+
 def sides_of(call: Call, process: Process) -> list[Side]:
-    """The destination and, unless the call is a memset, the source."""
-    copy = call.copy
-    sides = []
-    for name, operand in (
-        (("destination", copy.destination), ("source", copy.source)) if copy else ()
-    ):
-        if copy is None or operand is None:
-            continue
-        if operand.kind == "array":
-            arrays = (b for b in reversed(process.allocations) if b.kind == "array")
-            array = next(
-                (
-                    b
-                    for b in arrays
-                    if b.address == operand.address and b.made.sequence < call.sequence
-                ),
-                None,
-            )
-            is_freed = array is not None and array.is_freed_at(call.sequence)
-            place = Place(
-                "freed" if is_freed else "live" if array else "unknown", operand.address, array
-            )
-            sides.append(Side(name, operand, place, operand.address, 0, array))
-            continue
-        start, length = _span(operand, copy)
-        place = locate(operand.address, process, call.sequence)
-        is_plain_host = operand.kind == "host" and place.kind != "live"
-        buffer = None if is_plain_host else _buffer_meant(name, place, length, call, process)
-        sides.append(Side(name, operand, place, start, length, buffer))
-    return sides
+    """A copy's destination and, unless it is a memset, its source."""
+    if call.copy is None:
+        return []
+    operands = {"destination": call.copy.destination, "source": call.copy.source}
+    return [_side(name, each, call.copy, call, process) for name, each in operands.items() if each]
 
 
 def slipped_through(call: Call, process: Process) -> bool:

@@ -18,21 +18,11 @@ _OUT_OF_RANGE, _MISALIGNED, _ASSERT = 5, 6, 12
 _ILLEGAL_ADDRESS, _STACK_OVERFLOW = (10, 14, 30), (9, 35)
 
 
-def _traced_launch(trap: Trap, process: Process | None) -> Launch | None:
-    name = short_name(
-        trap.launch.kernel.signature
-        if trap.launch
-        else trap.stack[-1].function
-        if trap.stack
-        else ""
-    )
-    launches = (
-        call.launch for call in reversed(process.calls if process else ()) if not call.result
-    )
-    return next(
-        (launch for launch in launches if launch and short_name(launch.kernel.signature) == name),
-        None,
-    )
+def _traced_launch(fault: Fault, process: Process | None) -> Launch | None:
+    """The kernel's latest launch. Unlike the dump's, it has the kernel's resources."""
+    name, calls = short_name(fault.kernel), process.calls if process else ()
+    launches = (call.launch for call in reversed(calls) if call.launch and not call.result)
+    return next((each for each in launches if short_name(each.kernel.signature) == name), None)
 
 
 def _out_of_range(fault: Fault, launch: Launch | None) -> Fault:
@@ -42,10 +32,8 @@ def _out_of_range(fault: Fault, launch: Launch | None) -> Fault:
         return replace(fault, kind="stack-overflow")
     if launch is None:
         return fault
-    has_shared, has_local = (
-        launch.shared + launch.kernel.static_shared > 0,
-        launch.kernel.local_size > 0,
-    )
+    has_shared = launch.shared + launch.kernel.static_shared > 0
+    has_local = launch.kernel.local_size > 0
     if has_shared and has_local:
         return fault
     return replace(
@@ -54,12 +42,10 @@ def _out_of_range(fault: Fault, launch: Launch | None) -> Fault:
 
 
 def as_fault(trap: Trap, process: Process | None = None) -> Fault:
+    name = _NAMES.get(trap.exception, f"number {trap.exception}")
     fault = Fault(
         kind="exception",
-        text=(
-            "the GPU trapped an exception"
-            f" ({_NAMES.get(trap.exception, f'number {trap.exception}')})"
-        ),
+        text=f"the GPU trapped an exception ({name})",
         thread=trap.thread,
         block=trap.block,
         device_stack=trap.stack,
@@ -72,7 +58,7 @@ def as_fault(trap: Trap, process: Process | None = None) -> Fault:
     if trap.exception == _MISALIGNED:
         return replace(fault, kind="access", problem="misaligned")
     if trap.exception == _OUT_OF_RANGE:
-        return _out_of_range(fault, _traced_launch(trap, process))
+        return _out_of_range(fault, _traced_launch(fault, process))
     if trap.exception in _STACK_OVERFLOW:
         return replace(fault, kind="stack-overflow")
     return replace(fault, kind="assert") if trap.exception == _ASSERT else fault

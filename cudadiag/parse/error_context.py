@@ -12,13 +12,15 @@ _TALK_BEFORE = loosely(
     r"\b(if you|in case of|avoids?|avoiding|prevents?|preventing|(may|might|can|could|will|would)"
     r"\s(cause|lead to|result in|get|see|hit|raise|trigger|return|fail with)|search for"
     r"|fix(es|ed)?\s|handling of|expect(s|ing)?\s|simulat(e|es|ing)\s)[^:;.]{0,60}$"
-    r"|\b(no|without|zero)\s(cuda\s)?$|(^|[\s:>|]\s)\s?(case|return|except)\s[\w.]{0,30}$|[!=]=\s?$|\btest\w*[_\[.-]$"
+    r"|\b(no|without|zero)\s(cuda\s)?$|(^|[\s:>|]\s)\s?(case|return|except)\s[\w.]{0,30}$"
+    r"|[!=]=\s?$|\btest\w*[_\[.-]$"
     r"|\b(raises|assertRaises\w*|match=|grep\b|#define\s|if\s\(|if\s[\"']|printf\s?\()[^:]{0,80}$"
-    r"|\braise\s[\w.]+\([^)]{0,40}$|^\s*(//|#\s(?!.*(error|fail)))|\bwarning(\s#[\w-]+)?:"
-    r" (enum|.{0,40}deprecated)"
+    r"|\braise\s[\w.]+\([^)]{0,40}$|^\s*(//|#\s(?!.*(error|fail)))"
+    r"|\bwarning(\s#[\w-]+)?: (enum|.{0,40}deprecated)"
 )
 _TALK_AFTER = loosely(
-    r"^[\w\"'\])]{0,40}\s*(\.\.\.\s*|\(.{0,60}\)\s\.\.\.\s*)?(PASSED|SKIPPED|XFAIL|ok$)|^[\"']\sin\s(str\(|\w+:)"
+    r"^[\w\"'\])]{0,40}\s*(\.\.\.\s*|\(.{0,60}\)\s\.\.\.\s*)?(PASSED|SKIPPED|XFAIL|ok$)"
+    r"|^[\"']\sin\s(str\(|\w+:)"
     r"|^[\"']?\s(is deprecated|was not declared|is undefined|undeclared|not handled)|^\s?[!=]="
     r"|^(\serrors?|\sevents?|\scount)?\s?[:=]\s?(0|false|none)\s*$"
 )
@@ -33,8 +35,8 @@ _CARRIES_ON = loosely(
 _ON_THE_HOST = loosely(r"allocator \(?(mkl)?cpu|device:CPU:\d|of host memory|memory space hbm")
 _PATH = re.compile(r"[/\\][^\s:\"']*")
 _CUDA_WORD = loosely(
-    r"(?<![a-z])cuda(?!:\d)|thcuda|pycuda|gpu"
-    r" ?(assert|api|error|check)|\bthrust\b|\bcub::|\bcufft|nvrm|host to device|device to host"
+    r"(?<![a-z])cuda(?!:\d)|thcuda|pycuda|gpu ?(assert|api|error|check)"
+    r"|\bthrust\b|\bcub::|\bcufft|nvrm|host to device|device to host"
     r"|kernel (launch|failed|error|execution)|failed on \w+ step|parallel_for|failed to synchronize"
 )
 _CUDA_FILE = re.compile(r"\w\.cuh?\b")
@@ -43,8 +45,8 @@ _CUDA_JUST_BEFORE = loosely(
     r"[\s:(\d)=-]{0,12}$"
 )
 _NOT_CUDA = loosely(
-    r"errno|oserror|ioerror|\bkill(ed)? process|nccl"
-    r" (error|failure)|nvml|ibv_|\.cuh?[:(]\d+\)?(:\d+)?: (fatal )?error: (?!cuda)"
+    r"errno|oserror|ioerror|\bkill(ed)? process|nccl (error|failure)|nvml|ibv_"
+    r"|\.cuh?[:(]\d+\)?(:\d+)?: (fatal )?error: (?!cuda)"
 )
 _SENTENCE_GOES_ON = re.compile(
     r"[a-z]|\s(['`\"][\w-]|(?!(at|in|on|when|while|from|file|line|cuda\w*)\b)[a-z]+\s)"
@@ -53,12 +55,13 @@ _SYSTEM_MESSAGES = ("operation not permitted", "operation not supported", "file 
 
 _PYTHON_FRAME = loosely(r'File "([^"]{1,500})", line (\d{1,9})(?:, in (\S+))?')
 _SOURCE_LINE = loosely(
-    r"\.(?:cuh?|cc?|cpp|cxx|h|hpp|f90|cuf)\b(?=[>'\"]?(?:[:(]|,? (?:at |on"
-    r" )?(?:line|l\.)[\s:=]{0,3}|,?\s)(\d{1,7})\b(?!\]\s\w))"
+    r"\.(?:cuh?|cc?|cpp|cxx|h|hpp|f90|cuf)\b"
+    r"(?=[>'\"]?(?:[:(]|,? (?:at |on )?(?:line|l\.)[\s:=]{0,3}|,?\s)(\d{1,7})\b(?!\]\s\w))"
 )
 _FILE = re.compile(r"(?:\b[A-Za-z]:(?=\\))?[\w./\\+~-]+$")
 _FRAMEWORK = loosely(
-    r"torch|c10|\bTHC|aten[/\\]|tensorflow|xla|stream_executor|onnxruntime|nccl|ggml|kokkos|opencv|caffe|cupy|warp[/\\]|paddle|mxnet|rmm"
+    r"torch|c10|\bTHC|aten[/\\]|tensorflow|xla|stream_executor|onnxruntime"
+    r"|nccl|ggml|kokkos|opencv|caffe|cupy|warp[/\\]|paddle|mxnet|rmm"
 )
 _DRIVER_LOG = loosely(r"(?:\[[\d:.]{1,20}\]\[\d{1,20}\])?\[CUDA\]\[[EW]\]")
 _LINES_BETWEEN_FRAMES = 8

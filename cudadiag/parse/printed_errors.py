@@ -20,8 +20,8 @@ from cudadiag.parse.phrases import Mention, Page, Phrases
 _NUMBER_LEADS = Phrases(LEADS)
 _MEMORY_FIGURES = re.compile(
     r"(?i)(?:tried to allocate|trying to allocate|allocating) [\d.,]+ ?(?:[KMGT]i?B|bytes)"
-    r"|total capac\w+ of [\d.]+ \w+ of which [\d.]+ \w+ is free|[\d.]+ \w+ (?:total"
-    r" capacity|free\b)"
+    r"|total capac\w+ of [\d.]+ \w+ of which [\d.]+ \w+ is free"
+    r"|[\d.]+ \w+ (?:total capacity|free\b)"
     r"|[\d.]+ \w+ is reserved by PyTorch but unallocated"
 )
 _QUOTED_LETTERS = 160

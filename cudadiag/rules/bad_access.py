@@ -15,6 +15,7 @@ from cudadiag.rules.incident import Incident
 
 ILLEGAL_ADDRESS = "cudaErrorIllegalAddress"
 _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+_PLURAL_VERBS = {"read": "read", "write": "write", "atomic": "update"}
 
 
 def verb(fault: Fault) -> str:
@@ -28,9 +29,7 @@ def access_label(incident: Incident, text: str) -> Label | None:
     threads = incident.count if fault.address is None else threads
     is_cut_short = incident.evidence.unreported or incident.count > len(incident.events)
     who = f"{'at least ' if is_cut_short else ''}{counted(threads, 'thread')}"
-    action = (
-        verb(fault) if threads == 1 else verb(fault).removesuffix("s").replace("accesse", "reach")
-    )
+    action = verb(fault) if threads == 1 else _PLURAL_VERBS.get(fault.access, "reach")
     return incident.label("access", incident.access, f"{who} {action} {text}")
 
 
@@ -107,12 +106,7 @@ def _nearest_pointers(faults: list[Fault]) -> list[Pointer]:
 
 def _surrounding_pointers(incident: Incident, address: int) -> list[Pointer]:
     """With no pointer among the arguments: the traced buffers on either side of the address."""
-    process = incident.process
-    live = [
-        b
-        for b in (process.allocations if process else ())
-        if b.kind != "array" and b.is_live_at(incident.moment)
-    ]
+    live = [b for b in incident.allocations if b.kind != "array" and b.is_live_at(incident.moment)]
     closest = sorted(live, key=lambda b: max(b.address - address, address - b.end))[:2]
     return [Pointer(Place("live", buffer.address, buffer)) for buffer in closest]
 

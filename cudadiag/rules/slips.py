@@ -10,7 +10,7 @@ from cudadiag.model.trace import Allocation
 from cudadiag.rules.bad_access import BadAccess
 from cudadiag.rules.incident import Incident
 
-_TYPE_SIZES = (2, 4, 8, 16)
+TYPE_SIZES = (2, 4, 8, 16)
 
 
 class Slip(NamedTuple):
@@ -72,12 +72,7 @@ def _count_slip(access: BadAccess, buffer: Allocation, count: int) -> Slip | Non
                 f"allocate {value:,} * sizeof(element) = {value * element:,} bytes; or, if the size"
                 f" is right, pass {count:,} as the count",
             )
-        if (
-            value > count > 0
-            and value % count == 0
-            and value // count in _TYPE_SIZES
-            and value // count < element
-        ):
+        if count > 0 and any(value == count * size for size in TYPE_SIZES if size < element):
             return Slip(
                 f"the buffer has {buffer.size // value} bytes for each of the {value:,} in argument"
                 f" {position + 1}, but an element takes {element}",
@@ -93,10 +88,8 @@ def overrun_slip(access: BadAccess, buffer: Allocation) -> Slip | None:
     start = access.suspect.pointer.value if access.suspect else buffer.address
     count = (buffer.end - start) // access.element
     code = incident.code_around(incident.access)
-    if (
-        "tl." in code
-        and "mask" not in incident.code_around(incident.access, after=1).split(")\n")[0]
-    ):
+    statement = incident.code_around(incident.access, after=1).split(")\n")[0]
+    if "tl." in code and "mask" not in statement:
         return Slip("", "give this access a mask, as in `mask=offsets < n`")
     only_the_next = set(access.addresses) == {buffer.end} and not incident.evidence.unreported
     if only_the_next and "<=" in incident.code_around(incident.access, before=2):
@@ -117,14 +110,11 @@ def copy_slip(incident: Incident, side: Side, buffer: Allocation) -> Slip | None
     size, offset, length = buffer.size, side.offset, side.length
     if slip := negative_size(length):
         return slip
-    if offset == 0 and any(length == size * factor for factor in _TYPE_SIZES):
+    if offset == 0 and any(length == size * factor for factor in TYPE_SIZES):
         made_with = incident.code_around(incident.line_of(buffer.made))
         note = f"the length is exactly {length // size} times the buffer's size"
-        if (
-            made_with
-            and "sizeof" not in made_with
-            and "sizeof" in incident.code_around(incident.site)
-        ):
+        copied_with = incident.code_around(incident.site)
+        if made_with and "sizeof" not in made_with and "sizeof" in copied_with:
             return Slip(
                 note,
                 f"if the allocation lacks a `sizeof`, allocate {length:,} bytes; if the length has"
@@ -140,7 +130,7 @@ def copy_slip(incident: Incident, side: Side, buffer: Allocation) -> Slip | None
             "the length is that of the whole buffer, but the copy starts inside it",
             f"subtract the offset from the length: {max(size - offset, 0):,} bytes remain",
         )
-    for factor in _TYPE_SIZES:
+    for factor in TYPE_SIZES:
         tiles = length and offset % (factor * length) == 0 and offset // factor + length <= size
         if offset >= size and tiles:
             return Slip(
@@ -149,7 +139,7 @@ def copy_slip(incident: Incident, side: Side, buffer: Allocation) -> Slip | None
                 " `char *`",
             )
     over = offset + length - size
-    if offset == 0 and over in (1, *_TYPE_SIZES) and size % over == 0:
+    if offset == 0 and over in (1, *TYPE_SIZES) and size % over == 0:
         return Slip(
             "that is one element too many", f"copy at most {size:,} bytes, or allocate {length:,}"
         )

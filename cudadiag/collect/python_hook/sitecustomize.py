@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 _NEEDS_POOL = {
     "PyTorch": (
         r"CUDAGraph|cuda\.graph\b|graphed_callables|reduce-overhead|max-autotune[\"']"
-        r"|cudagraphs|memory_(allocated|reserved|cached|stats|snapshot|summary)|cuda\.memory\b|MemPool"
-        r"|memory_fraction|PluggableAllocator|caching_allocator|torch\.multiprocessing|share_memory"
-        r"|_share_cuda_|import multiprocessing|from multiprocessing"
+        r"|cudagraphs|memory_(allocated|reserved|cached|stats|snapshot|summary)|cuda\.memory\b"
+        r"|MemPool|memory_fraction|PluggableAllocator|caching_allocator|torch\.multiprocessing"
+        r"|share_memory|_share_cuda_|import multiprocessing|from multiprocessing"
         # Without the pool, running out of memory raises another exception, with another text.
         r"|OutOfMemoryError|CUDA out of memory|(executable|scale)_batch_size"
     ),

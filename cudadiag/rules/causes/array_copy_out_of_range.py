@@ -1,106 +1,80 @@
+from typing import NamedTuple
+
 from cudadiag.facts.copies import Side
 from cudadiag.model.report import Diagnostic
-from cudadiag.model.trace import Allocation, Copy
+from cudadiag.model.trace import Copy
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.slips import Slip
 
 CAUSE = "array-copy-out-of-range"
+_UNITS = (
+    "a 2D copy counts x and the width in bytes, y and the height in rows; a 3D copy counts an"
+    " array's x in elements"
+)
 
 
-def _row_slip(y: int, copy: Copy, width: int, row_bytes: int, rows: int) -> Slip | None:
-    for scale, name, unit in (
-        (width, "the width", "elements"),
-        (row_bytes, "a row's bytes", "bytes"),
-    ):
+class _Axis(NamedTuple):
+    name: str
+    start: int
+    length: int
+    limit: int
+    unit: str
+
+
+def _slip(axis: _Axis, copy: Copy, width: int, rows: int, element: int) -> Slip | None:
+    y = axis.start
+    scales = ((width, "the width", "elements"), (width * element, "a row's bytes", "bytes"))
+    for scale, name, unit in scales if axis.unit == "rows" else ():
         if scale > 1 and y >= rows and y % scale == 0 and y // scale + copy.height <= rows:
             return Slip(
                 f"{y} is {y // scale} x {name} ({scale}), so it counts {unit}, not rows",
                 f"give the offset in rows: pass {y // scale}",
             )
+    if axis.unit != "rows" and element > 1 and copy.width == width * element * element:
+        note = "the width was multiplied by the element's size twice"
+        return Slip(note, f"pass a width of {width * element}")
+    if width != rows and (copy.width, copy.height) == (rows * element, width):
+        note = "the copy's width and height are the array's, swapped"
+        return Slip(note, "swap them, here or in the allocation")
     return None
 
 
-def _column_slip(copy: Copy, width: int, element: int) -> Slip | None:
-    if element > 1 and copy.width == width * element * element:
-        return Slip(
-            "the width was multiplied by the element's size twice",
-            f"pass a width of {width * element}",
-        )
-    return None
-
-
-def _overrun(incident: Incident, side: Side, array: Allocation, copy: Copy) -> Diagnostic | None:
-    if array.extent is None:
+def _overrun(incident: Incident, side: Side, copy: Copy) -> Diagnostic | None:
+    array, at = side.buffer, side.operand
+    if array is None or array.kind != "array" or array.extent is None:
         return None
     width, rows, layers = array.extent[0], max(array.extent[1], 1), max(array.extent[2], 1)
-    row_bytes, operand = width * array.element_size, side.operand
-    has_offsets = "Array" in incident.api
+    row_bytes = width * array.element_size or at.x + copy.width  # an unknown format fits
+    x_name, y_name = ("`wOffset`", "`hOffset`") if "Array" in incident.api else ("x", "y")
     axes = (
-        ("`hOffset`" if has_offsets else "y", operand.y, copy.height, rows, "rows"),
-        (
-            "`wOffset`" if has_offsets else "x",
-            operand.x,
-            copy.width,
-            row_bytes or operand.x + copy.width,
-            "bytes a row",
-        ),
-        ("z", operand.z, copy.depth, layers, "layers"),
+        _Axis(y_name, at.y, copy.height, rows, "rows"),
+        _Axis(x_name, at.x, copy.width, row_bytes, "bytes a row"),
+        _Axis("z", at.z, copy.depth, layers, "layers"),
     )
-    axis = next((axis for axis in axes if axis[1] + axis[2] > axis[3]), None)
+    axis = next((axis for axis in axes if axis.start + axis.length > axis.limit), None)
     if axis is None:
         return None
-    name, start, length, limit, unit = axis
-    slip = (
-        _row_slip(start, copy, width, row_bytes, rows)
-        if unit == "rows"
-        else _column_slip(copy, width, array.element_size)
-    )
-    if (
-        not slip
-        and width != rows
-        and (copy.width, copy.height) == (rows * array.element_size, width)
-    ):
-        slip = Slip(
-            "the copy's width and height are the array's, swapped",
-            "swap them, here or in the allocation",
-        )
+    slip = _slip(axis, copy, width, rows, array.element_size)
+    shape = f"{width} x {rows}{f' x {layers}' if layers > 1 else ''}"
+    allocated = f"an array of {shape} elements, allocated here"
     return incident.diagnostic(
         CAUSE,
         "confirmed",
-        f"{incident.call_name} runs outside its {side.name} array: {name} is {start} and the copy"
-        f" takes {length} {unit}, but the array has {limit}",
+        f"{incident.call_name} runs outside its {side.name} array: {axis.name} is {axis.start} and"
+        f" the copy takes {axis.length} {axis.unit}, but the array has {axis.limit}",
         labels=[
-            incident.label("call", incident.site, f"{name} is {start}"),
-            incident.label(
-                "allocation",
-                incident.line_of(array.made),
-                f"an array of {width} x {rows}{f' x {layers}' if layers > 1 else ''} elements,"
-                " allocated here",
-            ),
+            incident.label("call", incident.site, f"{axis.name} is {axis.start}"),
+            incident.label("allocation", incident.line_of(array.made), allocated),
         ],
-        notes=[
-            slip.note
-            if slip
-            else (
-                "a 2D copy counts x and the width in bytes, y and the height in rows; a 3D copy"
-                " counts an array's x in elements"
-            )
-        ],
-        help=[slip.help if slip else f"keep {name} plus the extent within {limit}"],
+        notes=[slip.note if slip else _UNITS],
+        help=[slip.help if slip else f"keep {axis.name} plus the extent within {axis.limit}"],
     )
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
-    copy = incident.call.copy if incident.call else None
-    for side in incident.sides:
-        if (
-            copy
-            and side.buffer
-            and side.buffer.kind == "array"
-            and (found := _overrun(incident, side, side.buffer, copy))
-        ):
-            return found
-    if not incident.mentions("start position") or copy:
+    if copy := incident.call.copy if incident.call else None:
+        return next(filter(None, (_overrun(incident, side, copy) for side in incident.sides)), None)
+    if not incident.mentions("start position"):
         return None
     return incident.call_diagnostic(
         CAUSE,

@@ -53,22 +53,18 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.error not in _PROBLEMS:
         return None
     problem, fix = _PROBLEMS[incident.error]
-    calls = incident.process.calls if incident.process else ()
     begins = [
-        call for call in calls if call.kind == "begin-capture" and call.sequence < incident.moment
+        c for c in incident.calls if c.kind == "begin-capture" and c.sequence < incident.moment
     ]
+    began = incident.line_of(begins[-1]) if begins else None
+    subject = f"the launch of {incident.kernel_name}" if incident.launch else incident.call_name
     return incident.diagnostic(
         CAUSE,
         "confirmed",
-        f"{f'the launch of {incident.kernel_name}' if incident.launch else incident.call_name}"
-        f" {problem}",
+        f"{subject} {problem}",
         labels=[
             incident.label("call", incident.site, "refused here"),
-            incident.label(
-                "conflict",
-                incident.line_of(begins[-1]) if begins else None,
-                "the capture began here",
-            ),
+            incident.label("conflict", began, "the capture began here"),
         ],
         help=[fix],
     )

@@ -27,7 +27,6 @@ def _overrun(incident: Incident, side: Side, buffer: Allocation) -> Diagnostic:
     edge = "before the start" if side.offset < 0 else "past the end"
     slip = copy_slip(incident, side, buffer)
     copy = incident.call.copy if incident.call else None
-    is_accepted = incident.was_accepted
     length = "a negative length" if side.length >> 63 else counted(side.length, "byte")
     amount = "" if side.length >> 63 else f"{counted(over, 'byte')} "
     return incident.diagnostic(
@@ -53,7 +52,7 @@ def _overrun(incident: Incident, side: Side, buffer: Allocation) -> Diagnostic:
             slip.note if slip else "",
             (
                 "the sanitizer's padding let this call succeed; without it, the call fails"
-                if is_accepted
+                if incident.was_accepted
                 else ""
             ),
         ],

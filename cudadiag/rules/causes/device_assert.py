@@ -8,6 +8,10 @@ from cudadiag.rules.incident import Incident
 
 CAUSE = "device-assert"
 
+_ERROR = "cudaErrorAssert"
+_FIND_CONDITION = (
+    'the assert printed its condition on stderr: look for a line with "Assertion `...` failed"'
+)
 _CHECK_INDICES = (
     "print the indices' `.min()` and `.max()` before this line, and compare them with the size"
 )
@@ -22,10 +26,8 @@ _PYTORCH = (
         ),
     ),
     (
-        (
-            r"srcIndex < srcSelectDimSize|dstIndex < dst\w+DimSize|vectorized gather kernel"
-            r" index|ind ?>= ?0 && ind ?< ?ind_dim_size"
-        ),
+        r"srcIndex < srcSelectDimSize|dstIndex < dst\w+DimSize|vectorized gather kernel index"
+        r"|ind ?>= ?0 && ind ?< ?ind_dim_size",
         "an index is outside an embedding table or an indexed dimension",
         (
             "every id must be from 0 to `num_embeddings` minus 1: compare `ids.min()` and"
@@ -51,64 +53,56 @@ _PYTORCH = (
 )
 
 
-def diagnose(incident: Incident) -> Diagnostic | None:
-    printed = [event for event in incident.events if isinstance(event, Assertion)]
-    is_fault = incident.fault is not None and incident.fault.kind == "assert"
-    if not (printed or is_fault or incident.error == "cudaErrorAssert"):
-        return None
-    error = "cudaErrorAssert"
-    if not printed:
-        return incident.diagnostic(
-            CAUSE,
-            "confirmed" if is_fault else "likely",
-            f"an assert failed in {incident.kernel_name}",
-            labels=[
-                incident.launch_label()
-                if is_fault
-                else incident.label("call", incident.site, "only reported here")
-            ],
-            notes=["" if is_fault else "the call that reports it is probably innocent"],
-            help=[
-                (
-                    'the assert printed its condition on stderr: look for a line with "Assertion'
-                    ' `...` failed"'
-                ),
-                "" if is_fault else incident.rerun_advice,
-            ],
-            error=error,
-        )
-    first = printed[0]
-    is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", first.place.file, re.IGNORECASE))
-    own = None if is_library(first.place) or is_framework else incident.locate(first.place)
-    meaning, fix = next(
-        (
-            (meaning, fix)
-            for pattern, meaning, fix in _PYTORCH
-            if not own and re.search(pattern, first.expression, re.IGNORECASE)
-        ),
-        ("", "fix the input that breaks this condition, or the condition if it is wrong"),
+def _in_users_terms(expression: str) -> tuple[str, str] | None:
+    known = (row for row in _PYTORCH if re.search(row[0], expression, re.IGNORECASE))
+    return next(((meaning, fix) for _, meaning, fix in known), None)
+
+
+def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
+    first, place = printed[0], printed[0].place
+    is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", place.file, re.IGNORECASE))
+    own = None if is_library(place) or is_framework else incident.locate(place)
+    failed = f"`{first.expression}` failed"
+    message, fix = (None if own else _in_users_terms(first.expression)) or (
+        f"the assertion {failed} in {incident.kernel_name}",
+        "fix the input that breaks this condition, or the condition if it is wrong",
     )
     threads = counted(len({(event.thread, event.block) for event in printed}), "thread")
-    failed = f"`{first.expression}` failed"
+    who = f"the first to fail was thread {first.thread} of block {first.block}"
     return incident.diagnostic(
         CAUSE,
         "confirmed",
-        meaning or f"the assertion {failed} in {incident.kernel_name}",
+        message,
         at=own,
         labels=[
             incident.label("access", own, f"false in {threads}"),
             incident.launch_label("this call launched the kernel" if incident.in_python else ""),
         ],
         notes=[
-            f"{failed} at {first.place.file}:{first.place.line}"
-            if first.place.file and not own
-            else "",
-            (
-                f"the first to fail was thread {first.thread} of block {first.block}"
-                if first.thread
-                else ""
-            ),
+            f"{failed} at {place.file}:{place.line}" if place.file and not own else "",
+            who if first.thread else "",
         ],
         help=[fix, "" if own or incident.site else incident.rerun_advice],
-        error=error,
+        error=_ERROR,
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if printed := [event for event in incident.events if isinstance(event, Assertion)]:
+        return _with_condition(incident, printed)
+    message = f"an assert failed in {incident.kernel_name}"
+    if incident.fault and incident.fault.kind == "assert":
+        labels = [incident.launch_label()]
+        return incident.diagnostic(
+            CAUSE, "confirmed", message, labels=labels, help=[_FIND_CONDITION], error=_ERROR
+        )
+    if incident.error != _ERROR:
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        "likely",
+        message,
+        labels=[incident.label("call", incident.site, "only reported here")],
+        notes=["the call that reports it is probably innocent"],
+        help=[_FIND_CONDITION, incident.rerun_advice],
     )

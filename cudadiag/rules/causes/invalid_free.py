@@ -38,28 +38,30 @@ def _explain(place: Place, api: str) -> tuple[str, str] | None:
     return None
 
 
+def _seen_by_the_sanitizer(incident: Incident) -> Diagnostic:
+    said = incident.first.text
+    if "before-alloc" in said.lower():
+        message = "a buffer may be freed before its stream has allocated it"
+        fix = "free it in the stream that allocated it, or make the other stream wait on an event"
+    else:
+        message = f"{incident.kernel_name} frees a pointer wrongly"
+        fix = "in a kernel, free each pointer from `malloc` once, from one thread"
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed",
+        message,
+        labels=[incident.label("free", incident.access or incident.site, "freed here")],
+        notes=[f"the sanitizer said: {said}"],
+        help=[fix],
+    )
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
-    fault, call = incident.fault, incident.call
-    if fault and fault.kind == "free":
-        is_ordering = "before-alloc" in fault.text.lower()
-        return incident.diagnostic(
-            CAUSE,
-            "confirmed",
-            (
-                "a buffer may be freed before its stream has allocated it"
-                if is_ordering
-                else f"{incident.kernel_name} frees a pointer wrongly"
-            ),
-            labels=[incident.label("free", incident.access or incident.site, "freed here")],
-            notes=[f"the sanitizer said: {fault.text}"],
-            help=[
-                "free it in the stream that allocated it, or make the other stream wait on an event"
-                if is_ordering
-                else "in a kernel, free each pointer from `malloc` once, from one thread"
-            ],
-        )
+    if incident.fault and incident.fault.kind == "free":
+        return _seen_by_the_sanitizer(incident)
     if incident.error not in _ERRORS or not incident.api.startswith(_FREES):
         return None
+    call = incident.call
     place = (
         locate(call.values[0], incident.process, incident.moment) if call and call.values else None
     )

@@ -7,57 +7,47 @@ from cudadiag.rules.incident import Incident
 CAUSE = "invalid-symbol"
 
 
-def diagnose(incident: Incident) -> Diagnostic | None:
-    lookup = (
-        incident.call.name if incident.call and incident.call.kind in ("load", "symbol") else ""
+def _missing_from_module(incident: Incident) -> Diagnostic:
+    name = incident.call.name if incident.call else ""
+    unnamed = f"{incident.call_name} did not find the name"
+    return incident.call_diagnostic(
+        CAUSE,
+        "confirmed",
+        f"the module has nothing named `{name}`" if name else unnamed,
+        help=['check the spelling; C++ names are mangled, so declare it `extern "C"`'],
     )
-    if incident.error == "cudaErrorSymbolNotFound" and incident.api.startswith(
-        ("cuModuleGet", "cuLibraryGet")
-    ):
-        return incident.call_diagnostic(
-            CAUSE,
-            "confirmed",
-            (
-                f"the module has nothing named `{lookup}`"
-                if lookup
-                else f"{incident.call_name} did not find the name"
-            ),
-            help=['check the spelling; C++ names are mangled, so declare it `extern "C"`'],
-        )
-    if incident.error != "cudaErrorInvalidSymbol":
-        return None
+
+
+def _not_a_symbol(incident: Incident) -> Diagnostic:
     arguments = call_arguments(incident.code_around(incident.site, after=2), incident.api)
     position = 0 if "ToSymbol" in incident.api else 1
     given = arguments[position] if len(arguments) > position else ""
-    is_string = given.startswith('"') or any(
-        re.search(r"Symbol\w*<char \[", f.function) for f in incident.first.stack
-    )
+    takes_letters = any(re.search(r"Symbol\w*<char \[", f.function) for f in incident.first.stack)
+    is_string = given.startswith('"') or takes_letters
     if is_string:
-        what, fix = (
-            "a string, not the symbol itself",
-            f"drop the quotes{f': pass `{given.strip(chr(34))}`' if given else ''}",
-        )
+        what, bare = "a string, not the symbol itself", given.strip('"')
+        fix = f"drop the quotes: pass `{bare}`" if given else "drop the quotes"
     elif given.startswith("&") or re.search(r"[+\[]", given):
-        what, fix = (
-            f"`{given}`, an address and not the symbol itself",
-            "pass the bare name, and use the `offset` parameter to reach inside it",
-        )
+        what = f"`{given}`, an address and not the symbol itself"
+        fix = "pass the bare name, and use the `offset` parameter to reach inside it"
     else:
-        what, fix = (
-            "something that is not a device symbol",
-            (
-                "pass the bare name of a `__device__` or `__constant__` variable; for memory from"
-                " `cudaMalloc`, use `cudaMemcpy`"
-            ),
+        what = "something that is not a device symbol"
+        fix = (
+            "pass the bare name of a `__device__` or `__constant__` variable; for memory from"
+            " `cudaMalloc`, use `cudaMemcpy`"
         )
+    in_old_logs = "old runtimes also say this when the binary has no code for the GPU"
     return incident.call_diagnostic(
         CAUSE,
         "confirmed" if is_string else "likely",
         f"{incident.call_name} is given {what}",
-        notes=[
-            ""
-            if incident.evidence.run
-            else "old runtimes also say this when the binary has no code for the GPU"
-        ],
+        notes=["" if incident.evidence.run else in_old_logs],
         help=[fix, "" if is_string else incident.rerun_advice],
     )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    is_lookup = incident.api.startswith(("cuModuleGet", "cuLibraryGet"))
+    if is_lookup and incident.error == "cudaErrorSymbolNotFound":
+        return _missing_from_module(incident)
+    return _not_a_symbol(incident) if incident.error == "cudaErrorInvalidSymbol" else None

@@ -1,9 +1,10 @@
 from cudadiag.model.gpu import Device
 from cudadiag.model.report import Diagnostic
-from cudadiag.model.trace import Launch
+from cudadiag.model.trace import Call, Launch
 from cudadiag.rules.incident import Incident
 
 CAUSE = "launch-resources"
+_MAX_DYNAMIC_SHARED = 8
 _OPT_IN = "cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {})"
 
 
@@ -48,6 +49,15 @@ def _shortage(name: str, launch: Launch, device: Device) -> tuple[str, str] | No
     return None
 
 
+def _opted_in(call: Call | None) -> int:
+    """The dynamic shared memory that a call asked to allow, or 0."""
+    if call is None or not call.api.endswith("SetAttribute") or len(call.values) < 3:
+        return 0
+    words = call.values[:2] if "Kernel" in call.api else call.values[1:3]
+    attribute, value = (word & 0xFFFFFFFF for word in words)
+    return value if attribute == _MAX_DYNAMIC_SHARED else 0
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     launch, device = incident.launch, incident.device
     if incident.fault:
@@ -60,22 +70,14 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             labels=[incident.launch_label("this launch is refused, so the kernel never runs")],
             help=[shortage[1]],
         )
-    call = incident.call
-    if call and device and call.api.endswith("SetAttribute") and len(call.values) >= 3:
-        attribute, value = (
-            word & 0xFFFFFFFF
-            for word in (call.values[:2] if "Kernel" in call.api else call.values[1:3])
+    if device and (asked := _opted_in(incident.call)) > device.shared:
+        return incident.call_diagnostic(
+            CAUSE,
+            "confirmed",
+            f"{incident.call_name} asks for {asked:,} bytes of shared memory, but with the"
+            f" kernel's static part this GPU allows {device.shared_opt_in:,}",
+            help=["use smaller tiles; `cudaDevAttrMaxSharedMemoryPerBlockOptin` gives the limit"],
         )
-        if attribute == 8 and value > device.shared:
-            return incident.call_diagnostic(
-                CAUSE,
-                "confirmed",
-                f"{incident.call_name} asks for {value:,} bytes of shared memory, but with the"
-                f" kernel's static part this GPU allows {device.shared_opt_in:,}",
-                help=[
-                    "use smaller tiles; `cudaDevAttrMaxSharedMemoryPerBlockOptin` gives the limit"
-                ],
-            )
     if incident.mentions("shared memory size"):
         what, fix = (
             "more shared memory than it may use",

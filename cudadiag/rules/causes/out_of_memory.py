@@ -30,6 +30,18 @@ def _in_a_library(incident: Incident) -> Diagnostic | None:
     return incident.diagnostic(CAUSE, "possible", message, help=[status.next_step])
 
 
+def _advice(could_fit: bool, buffers_from_one_line: int) -> str:
+    if not could_fit:
+        return (
+            "no such allocation can succeed here: check how the size is computed, or work in pieces"
+        )
+    if buffers_from_one_line > 8:
+        return (
+            "if these buffers pile up in a loop, free each one or reuse it; otherwise ask for less"
+        )
+    return "ask for less, or free what is no longer needed first"
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.error != "cudaErrorMemoryAllocation":
         return _in_a_library(incident)
@@ -56,18 +68,6 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         if is_host or not request.total
         else f"{size_text(request.available)} of {size_text(request.total)} was free"
     )
-    if slip:
-        fix = slip.help
-    elif not could_fit:
-        fix = (
-            "no such allocation can succeed here: check how the size is computed, or work in pieces"
-        )
-    elif holders and holders[0][2] > 8:
-        fix = (
-            "if these buffers pile up in a loop, free each one or reuse it; otherwise ask for less"
-        )
-    else:
-        fix = "ask for less, or free what is no longer needed first"
     return incident.diagnostic(
         CAUSE,
         "confirmed",
@@ -91,5 +91,5 @@ def diagnose(incident: Incident) -> Diagnostic | None:
                 else ""
             ),
         ],
-        help=[fix],
+        help=[slip.help if slip else _advice(could_fit, holders[0][2] if holders else 0)],
     )

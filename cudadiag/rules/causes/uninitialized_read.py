@@ -2,10 +2,11 @@ from cudadiag.facts.addresses import locate
 from cudadiag.facts.copies import sides_of
 from cudadiag.facts.pointers import pointers_of
 from cudadiag.facts.wording import span_text
-from cudadiag.model.report import BufferUse, Diagnostic
+from cudadiag.model.report import BufferUse, Diagnostic, Label
 from cudadiag.model.trace import Allocation, Call, Process
 from cudadiag.rules.bad_access import access_label
 from cudadiag.rules.incident import Incident
+from cudadiag.rules.slips import TYPE_SIZES
 
 CAUSE = "uninitialized-read"
 
@@ -27,89 +28,57 @@ def _writers(buffer: Allocation, process: Process, moment: int) -> list[tuple[Ca
     return writers[-3:]
 
 
+def _writer_label(incident: Incident, call: Call, start: int, end: int) -> Label | None:
+    copied = f"only bytes {span_text(start, end - 1)} are written here"
+    text = copied if end else "this kernel may write a part of it"
+    return incident.label("call", incident.line_of(call), text)
+
+
+def _why(buffer: Allocation, writers: list[tuple[Call, int, int]], process: Process) -> str:
+    for _, start, end in writers:
+        if start == 0 < end and buffer.size % end == 0 and buffer.size // end in TYPE_SIZES:
+            share = f"{end:,} bytes is 1/{buffer.size // end} of the buffer"
+            return f"{share}, like a count of elements with no `sizeof`"
+    if writers or process.lost_history:
+        return ""
+    return "nothing wrote to it after its allocation, and `cudaMalloc` does not clear memory"
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     fault, process = incident.fault, incident.process
     if fault is None or fault.kind != "uninitialized":
         return None
-    reader = "a copy" if fault.access == "copy" else incident.kernel_name
-    buffer = (
-        locate(fault.address or 0, process, incident.moment).allocation
-        if fault.space != "shared"
-        else None
-    )
-    read_label = (
-        incident.label("call", incident.site, "copied here")
-        if fault.access == "copy"
-        else incident.launch_label()
-    )
-    if buffer is None or process is None:
+    if fault.access == "copy":
+        reader, read_label = "a copy", incident.label("call", incident.site, "copied here")
+    else:
+        reader, read_label = incident.kernel_name, incident.launch_label()
+    is_shared = fault.space == "shared"
+    buffer = locate(fault.address or 0, process, incident.moment).allocation
+    if is_shared or buffer is None or process is None:
+        fix = "write the memory before it is read; `cudaMalloc` does not clear it"
         return incident.diagnostic(
             CAUSE,
             "confirmed",
-            f"{reader} reads {'shared ' if fault.space == 'shared' else ''}memory that was never"
-            " written",
+            f"{reader} reads {'shared ' if is_shared else ''}memory that was never written",
             labels=[access_label(incident, "it here"), read_label],
-            help=[
-                "write the memory before it is read; `cudaMalloc` does not clear it",
-                incident.rerun_advice,
-            ],
+            help=[fix, incident.rerun_advice],
         )
-    offsets = [
-        each.address - buffer.address
-        for each in incident.faults
-        if each.address and buffer.holds(each.address)
-    ]
+    addresses = (each.address or 0 for each in incident.faults)
+    offsets = [address - buffer.address for address in addresses if buffer.holds(address)]
     low, high = min(offsets), max(offsets) + fault.size
     writers = _writers(buffer, process, incident.moment)
-    short = next(
-        (
-            end
-            for _, start, end in writers
-            if start == 0 < end and buffer.size % end == 0 and buffer.size // end in (2, 4, 8, 16)
-        ),
-        0,
-    )
-    where = f"bytes {span_text(low, high - 1)}"
+    where, size = f"bytes {span_text(low, high - 1)}", f"{buffer.size:,}"
     return incident.diagnostic(
         CAUSE,
         "confirmed",
-        f"{reader} reads {where} of a {buffer.size:,}-byte buffer, which were never written",
+        f"{reader} reads {where} of a {size}-byte buffer, which were never written",
         labels=[
             access_label(incident, "them here"),
             read_label,
             *incident.buffer_labels(buffer),
-            *(
-                incident.label(
-                    "call",
-                    incident.line_of(call),
-                    (
-                        f"only bytes {span_text(start, end - 1)} are written here"
-                        if end
-                        else "this kernel may write a part of it"
-                    ),
-                )
-                for call, start, end in writers
-            ),
+            *(_writer_label(incident, *writer) for writer in writers),
         ],
-        notes=[
-            (
-                f"{short:,} bytes is 1/{buffer.size // short} of the buffer, like a count of"
-                " elements with no `sizeof`"
-                if short
-                else ""
-            ),
-            (
-                ""
-                if writers or process.lost_history
-                else (
-                    "nothing wrote to it after its allocation, and `cudaMalloc` does not clear"
-                    " memory"
-                )
-            ),
-        ],
-        help=[
-            f"write all {buffer.size:,} bytes first: sizes in `cudaMemset` and `cudaMemcpy` are in"
-            " bytes"
-        ],
+        notes=[_why(buffer, writers, process)],
+        help=[f"write all {size} bytes first: sizes in `cudaMemset` and `cudaMemcpy` are in bytes"],
         buffer=BufferUse(buffer.size, ((low, high),)),
     )

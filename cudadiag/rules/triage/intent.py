@@ -14,7 +14,8 @@ from cudadiag.rules.triage.untrapped import UNTRAPPED, weigh_untrapped
 
 # Calls whose error is an answer, whoever makes them.
 _QUESTIONS = re.compile(
-    r"cuda(PointerGetAttributes|GraphExecUpdate|GetDriverEntryPoint\w*|HostGetFlags|StreamQuery|EventQuery)$"
+    r"cuda(PointerGetAttributes|GraphExecUpdate|GetDriverEntryPoint\w*|HostGetFlags"
+    r"|StreamQuery|EventQuery)$"
     r"|cu(PointerGetAttributes?|GetProcAddress|CtxGetDevice|GraphExecUpdate|MemGetAddressRange"
     r"|MemRetainAllocationHandle|MemHostGetFlags|StreamQuery|EventQuery|CtxGetCurrent)$"
 )
