@@ -58,7 +58,9 @@ def made_up_job(folder, ranks, size=None):
     return str(folder)
 
 
-def test_a_thousand_ranks_merge_into_one_cause_in_flat_memory(tmp_path):
+def test_a_thousand_ranks_merge_into_one_cause_in_flat_memory(tmp_path, monkeypatch):
+    # pathlib interns each name, and a rebuild of that table would count as megabytes of ours.
+    monkeypatch.setattr("sys.intern", str)
     peaks = {}
     for ranks in (2, 100, 1000):
         job = made_up_job(tmp_path / str(ranks), ranks)
