@@ -75,7 +75,8 @@ void free_device(const struct call *call, word device) {
 bool passes_allocation_end(word address, word size) {
   lock_trace();
   struct allocation *slot = overlapping(address, 1);
-  if (!slot && address > NEAR_END_BYTES) slot = overlapping(address - NEAR_END_BYTES, NEAR_END_BYTES);
+  if (!slot && address > NEAR_END_BYTES)
+    slot = overlapping(address - NEAR_END_BYTES, NEAR_END_BYTES);
   bool passes = slot && size && address + size - 1 > last_byte(slot);
   unlock_trace();
   return passes;

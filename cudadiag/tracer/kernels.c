@@ -1,12 +1,10 @@
-// Follows GPU code from its image to its kernels, so that a launch has a name and argument bytes.
+// Learns each kernel's name and parameters, so that a launch has a name and argument bytes.
 #include "tracer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { KERNEL_SLOTS = 1 << 13, MAX_PARAMETERS = 96, MAX_NAME = 4096, SKETCH_BYTES = 2048 };
-enum { FATBIN_WRAPPER_MAGIC = 0x466243b1, ENTRY_HEADER_BYTES = 64 };
-static const uint32_t FATBIN_MAGIC = 0xba55ed50;
+enum { KERNEL_SLOTS = 1 << 13, MAX_PARAMETERS = 96, MAX_NAME = 4096 };
 
 struct layout {
   uint32_t id, count;
@@ -37,7 +35,8 @@ void forget_kernel_layouts(void) {
 
 static struct kernel *kernel_for(word handle) {
   size_t index = mix(KERNEL, handle) % KERNEL_SLOTS;
-  for (int probe = 0; probe < 8 && kernels[index].handle && kernels[index].handle != handle; ++probe)
+  for (int probe = 0; probe < 8 && kernels[index].handle && kernels[index].handle != handle;
+       ++probe)
     index = (index + 1) % KERNEL_SLOTS;
   struct kernel *kernel = &kernels[index];
   if (kernel->handle != handle) {
@@ -45,61 +44,6 @@ static struct kernel *kernel_for(word handle) {
     *kernel = (struct kernel){.handle = handle};
   }
   return kernel;
-}
-
-// Copies only the headers of an image, which may be gone by the time that it turns out not to fit.
-static size_t sketch_image(const unsigned char *image, unsigned char *sketch) {
-  uint32_t magic = 0;
-  memcpy(&magic, image, strnlen((const char *)image, sizeof magic));
-  if (magic == FATBIN_WRAPPER_MAGIC) {
-    memcpy(&image, image + 8, sizeof image);
-    memcpy(&magic, image, sizeof magic);
-  }
-  if (magic != FATBIN_MAGIC) {
-    size_t size = memcmp(&magic, "\177ELF", 4) ? strnlen((const char *)image, SKETCH_BYTES) : 64;
-    memcpy(sketch, image, size);
-    return size;
-  }
-  word total, payload, at = 16;
-  size_t size = 16;
-  memcpy(sketch, image, size);
-  memcpy(&total, image + 8, sizeof total);
-  while (at + ENTRY_HEADER_BYTES <= total + 16 && size + ENTRY_HEADER_BYTES <= MAX_ARGUMENT_BYTES) {
-    uint32_t header;
-    memcpy(sketch + size, image + at, ENTRY_HEADER_BYTES);
-    memcpy(&header, image + at + 4, sizeof header);
-    memcpy(&payload, image + at + 8, sizeof payload);
-    size += ENTRY_HEADER_BYTES;
-    if (!header || payload > total) break;
-    at += header + payload;
-  }
-  return size;
-}
-
-// With no image, the call's bytes are the path of the file that was loaded.
-void remember_image(word handle, const void *image, struct call *call) {
-  const void *bytes = image ? call->scratch : call->bytes;
-  size_t size = image ? sketch_image(image, call->scratch) : call->byte_count;
-  lock_trace();
-  word words[] = {next_id(), (word)image};
-  write_note(IMAGE, words, COUNT(words), bytes, size);
-  if (handle) *table_entry(mix(IMAGE, handle)) = words[0];
-  unlock_trace();
-  call->details[call->detail_count++] = words[0];
-}
-
-uint32_t image_of(word handle) {
-  lock_trace();
-  uint32_t image = *table_entry(mix(IMAGE, handle));
-  unlock_trace();
-  return image;
-}
-
-void alias_image(word handle, word original) {
-  uint32_t image = image_of(original);
-  lock_trace();
-  *table_entry(mix(IMAGE, handle)) = image;
-  unlock_trace();
 }
 
 static void name_kernel(word handle, bool context_free, char *name, uint32_t image) {
@@ -140,10 +84,10 @@ static void ask_layout(word handle, bool context_free, struct layout *layout) {
   else ASK_DRIVER(cuFuncGetParamCount, (word, size_t *), handle, &known);
   for (size_t i = 0; i < LEAST(known, MAX_PARAMETERS); ++i) {
     size_t at, size;
-    int result =
-        context_free
-            ? ASK_DRIVER(cuKernelGetParamInfo, (word, size_t, size_t *, size_t *), handle, i, &at, &size)
-            : ASK_DRIVER(cuFuncGetParamInfo, (word, size_t, size_t *, size_t *), handle, i, &at, &size);
+    int result = context_free ? ASK_DRIVER(cuKernelGetParamInfo, (word, size_t, size_t *, size_t *),
+                                           handle, i, &at, &size)
+                              : ASK_DRIVER(cuFuncGetParamInfo, (word, size_t, size_t *, size_t *),
+                                           handle, i, &at, &size);
     if (result || at >= MAX_ARGUMENT_BYTES) return;
     layout->parameters[i].offset = at;
     layout->parameters[i].size = LEAST(size, MAX_ARGUMENT_BYTES - at);
@@ -152,14 +96,17 @@ static void ask_layout(word handle, bool context_free, struct layout *layout) {
 }
 
 static void ask_limits(word handle, bool context_free, word limits[6]) {
-  static const int attributes[] = {FUNCTION_MAX_THREADS, FUNCTION_STATIC_SHARED, FUNCTION_LOCAL_SIZE,
-                                   FUNCTION_REGISTERS, FUNCTION_MAX_DYNAMIC_SHARED};
+  static const int attributes[] = {FUNCTION_MAX_THREADS, FUNCTION_STATIC_SHARED,
+                                   FUNCTION_LOCAL_SIZE, FUNCTION_REGISTERS,
+                                   FUNCTION_MAX_DYNAMIC_SHARED};
   int device = current_device();
   if (device < 0) return;
   for (size_t i = 0; i < COUNT(attributes); ++i) {
     int value = 0;
-    if (context_free ? ASK_DRIVER(cuKernelGetAttribute, (int *, int, word, int), &value, attributes[i], handle, device)
-                     : ASK_DRIVER(cuFuncGetAttribute, (int *, int, word), &value, attributes[i], handle))
+    if (context_free
+            ? ASK_DRIVER(cuKernelGetAttribute, (int *, int, word, int), &value, attributes[i],
+                         handle, device)
+            : ASK_DRIVER(cuFuncGetAttribute, (int *, int, word), &value, attributes[i], handle))
       return;
     limits[i] = value;
   }
@@ -246,8 +193,9 @@ void describe_launch(struct call *call, word handle, const struct launch_shape *
   unlock_trace();
   if (!known) learn_kernel(handle, !call->result, &layout);
 
-  word details[] = {layout.id,       shape->grid[0],  shape->grid[1], shape->grid[2], shape->block[0],
-                    shape->block[1], shape->block[2], shape->shared,  stream};
+  word details[] = {layout.id,       shape->grid[0],  shape->grid[1],
+                    shape->grid[2],  shape->block[0], shape->block[1],
+                    shape->block[2], shape->shared,   stream};
   memcpy(call->details, details, sizeof details);
   call->detail_count = COUNT(details);
   call->keep = true;

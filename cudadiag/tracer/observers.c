@@ -55,7 +55,8 @@ void observe_init(struct call *call) {
 }
 
 void observe_proc_address(struct call *call) {
-  if (!call->result && POINTER(0) && POINTER(1) && RETURNED(1)) wrap_entry_point(POINTER(0), POINTER(1));
+  if (!call->result && POINTER(0) && POINTER(1) && RETURNED(1))
+    wrap_entry_point(POINTER(0), POINTER(1));
 }
 
 static void allocated(struct call *call, word size, const word shape[5]) {
@@ -117,7 +118,8 @@ void observe_reset(struct call *call) {
 // Padding makes the driver accept a short overrun, so such a call must outlast the history.
 static void transferred(struct call *call, word first, word second, word size) {
   keep_arguments(call);
-  call->notable = passes_allocation_end(first, size) || (second && passes_allocation_end(second, size));
+  call->notable =
+      passes_allocation_end(first, size) || (second && passes_allocation_end(second, size));
 }
 
 void observe_download(struct call *call) { transferred(call, ARGUMENT(1), 0, ARGUMENT(2)); }
@@ -127,7 +129,8 @@ void observe_fill16(struct call *call) { transferred(call, ARGUMENT(0), 0, ARGUM
 void observe_fill32(struct call *call) { transferred(call, ARGUMENT(0), 0, ARGUMENT(2) * 4); }
 
 void observe_fill2d(struct call *call) {
-  transferred(call, ARGUMENT(0), 0, ARGUMENT(4) ? (ARGUMENT(4) - 1) * ARGUMENT(1) + ARGUMENT(3) : 0);
+  transferred(call, ARGUMENT(0), 0,
+              ARGUMENT(4) ? (ARGUMENT(4) - 1) * ARGUMENT(1) + ARGUMENT(3) : 0);
 }
 
 // A small upload may be a struct that carries a host pointer to the GPU.
@@ -150,7 +153,8 @@ void observe_load(struct call *call) {
   bool driver_read_it = !call->result || call->result == RESULT_NO_BINARY_FOR_GPU ||
                         call->result == RESULT_INVALID_PTX ||
                         call->result == RESULT_UNSUPPORTED_PTX_VERSION;
-  if (driver_read_it && POINTER(1)) remember_image(call->result ? 0 : RETURNED(0), POINTER(1), call);
+  if (driver_read_it && POINTER(1))
+    remember_image(call->result ? 0 : RETURNED(0), POINTER(1), call);
 }
 
 void observe_load_file(struct call *call) {
@@ -198,8 +202,9 @@ void observe_get_global(struct call *call) {
 }
 
 void observe_launch(struct call *call) {
-  struct launch_shape shape = {
-      {ARGUMENT(1), ARGUMENT(2), ARGUMENT(3)}, {ARGUMENT(4), ARGUMENT(5), ARGUMENT(6)}, ARGUMENT(7)};
+  struct launch_shape shape = {{ARGUMENT(1), ARGUMENT(2), ARGUMENT(3)},
+                               {ARGUMENT(4), ARGUMENT(5), ARGUMENT(6)},
+                               ARGUMENT(7)};
   describe_launch(call, ARGUMENT(0), &shape, ARGUMENT(8), POINTER(9),
                   call->hook->arity > 10 ? POINTER(10) : NULL);
 }
@@ -207,7 +212,8 @@ void observe_launch(struct call *call) {
 void observe_launch_ex(struct call *call) {
   const struct launch_config *config = POINTER(0);
   if (config)
-    describe_launch(call, ARGUMENT(1), &config->shape, (word)config->stream, POINTER(2), POINTER(3));
+    describe_launch(call, ARGUMENT(1), &config->shape, (word)config->stream, POINTER(2),
+                    POINTER(3));
 }
 
 static void added_kernel_node(struct call *call, bool has_kernel_field) {

@@ -24,7 +24,8 @@ static size_t read_proc(int pid, const char *name, char *into, size_t capacity) 
   int file = open(path, O_RDONLY | O_CLOEXEC);
   size_t size = 0;
   ssize_t got;
-  while (file >= 0 && size + 1 < capacity && (got = read(file, into + size, capacity - size - 1)) > 0)
+  while (file >= 0 && size + 1 < capacity &&
+         (got = read(file, into + size, capacity - size - 1)) > 0)
     size += got;
   if (file >= 0) close(file);
   into[size] = 0;
@@ -43,7 +44,8 @@ void describe_process(bool forked_after_init) {
   lock_trace();
   test_id = 0;
   word process[] = {getpid(), forked_after_init};
-  write_note(PROCESS, process, COUNT(process), text, read_proc(getpid(), "cmdline", text, sizeof text));
+  write_note(PROCESS, process, COUNT(process), text,
+             read_proc(getpid(), "cmdline", text, sizeof text));
   // A test runner is recognised among the ancestors.
   word ancestor = getppid();
   for (int i = 0; i < ANCESTORS && ancestor > 1; ++i, ancestor = parent_of(ancestor))

@@ -25,7 +25,7 @@ struct record_header {
   uint16_t kind, word_count;
 };
 
-// parse/trace.py mirrors this layout.
+// parse/trace_records.py mirrors this layout.
 struct trace {
   char magic[8];
   word version, note_bytes, allocation_count, sequence, lost, overwritten_blocks, exited;
@@ -94,7 +94,9 @@ void write_history(enum record_kind kind, const word *words, size_t word_count, 
   append(block->records, BLOCK_BYTES, &block->used, kind, words, word_count, bytes, byte_count);
 }
 
-void write_latest_maps(const char *maps, size_t size) { memcpy(trace->latest_maps, maps, size + 1); }
+void write_latest_maps(const char *maps, size_t size) {
+  memcpy(trace->latest_maps, maps, size + 1);
+}
 
 static struct trace *map_new_file(void) {
   char path[PATH_MAX];

@@ -115,10 +115,12 @@ void reset_allocations(void);
 // sanitizer_quirks.c
 void watch_forked_children(void);
 
-// kernels.c
+// images.c
 void remember_image(word handle, const void *image, struct call *);
 uint32_t image_of(word handle);
 void alias_image(word handle, word original);
+
+// kernels.c
 void remember_kernel(word handle, bool context_free, const char *name, word owner);
 void alias_kernel(word function, word kernel);
 void prepare_kernel(word handle);
@@ -130,13 +132,13 @@ void reset_kernels(void);
 // observers.c
 int current_device(void);
 bool cuda_is_initialized(void);
-#define OBSERVERS(X)                                                                          \
-  X(plain) X(wait) X(init) X(proc_address) X(allocate) X(allocate_pitch)             \
-  X(allocate_host) X(map) X(register_host) X(create_array) X(create_array3d) X(release) X(unmap) \
-  X(reset) X(upload) X(download) X(copy) X(fill8) X(fill16) X(fill32) X(fill2d) X(copy2d)     \
-  X(copy3d) X(load) X(load_file) X(alias_module) X(unload) X(get_function) X(get_kernel)      \
-  X(kernel_function) X(get_global) X(launch) X(launch_ex) X(kernel_node) X(kernel_node_v2)    \
-  X(graph_launch) X(begin_capture) X(end_capture) X(destroy)
+#define OBSERVERS(X)                                                                             \
+  X(plain) X(wait) X(init) X(proc_address) X(allocate) X(allocate_pitch) X(allocate_host) X(map) \
+  X(register_host) X(create_array) X(create_array3d) X(release) X(unmap) X(reset) X(upload)      \
+  X(download) X(copy) X(fill8) X(fill16) X(fill32) X(fill2d) X(copy2d) X(copy3d) X(load)         \
+  X(load_file) X(alias_module) X(unload) X(get_function) X(get_kernel) X(kernel_function)        \
+  X(get_global) X(launch) X(launch_ex) X(kernel_node) X(kernel_node_v2) X(graph_launch)          \
+  X(begin_capture) X(end_capture) X(destroy)
 #define DECLARE_OBSERVER(kind) void observe_##kind(struct call *);
 OBSERVERS(DECLARE_OBSERVER)
 
