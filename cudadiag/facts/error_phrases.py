@@ -71,6 +71,7 @@ _OTHER_WORDS = {
     "OOM when allocating tensor": _NO_MEMORY,
     "bad_alloc: out_of_memory": _NO_MEMORY,
     "Cuda memory space failed to allocate": _NO_MEMORY,
+    "bytes requested; status = 2(out of memory)": _NO_MEMORY,  # CUDA Fortran
     "_bfc) ran out of memory trying": _NO_MEMORY._replace(tolerated=True),
     "out of resource: shared memory": Meaning(
         "cudaErrorLaunchOutOfResources", explains="its shared memory size is over the GPU's limit"

@@ -26,7 +26,11 @@ _TALK_AFTER = loosely(
 )
 # A notebook's traceback shows the strings in the source around each frame.
 _STRING_IN_SOURCE = re.compile(r"\s{4}f?[\"'](?![^\"']*[Ee]rror)[^\"']*$")
-_PASSED_TEST = loosely(r"\[\s*(OK|RUN|PASSED|SKIPPED)\s*\]\s\S*$|\bPASSED\s\S*$")
+_PASSED_TEST = loosely(
+    r"\[\s*(OK|RUN|PASSED|SKIPPED)\s*\]\s\S*$|\bPASSED\s\S*$"
+    # TAP, Go, and the runners that print a tick.
+    r"|(^\s*ok\s\d+\s|---\sPASS:|===\sRUN\s|[\u2713\u2714]\s)[^:]{0,80}$"
+)
 _CARRIES_ON = loosely(
     r"\b(will retry|retrying|falling back|fall(s)? back|will try|trying again|ignoring|non-?fatal"
     r"|harmless|as expected|expected error|reducing batch|skipping batch|NCCL INFO)\b"
