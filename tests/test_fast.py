@@ -1,4 +1,4 @@
-"""What a fast run makes of partial evidence. The driver and the evidence are made up."""
+"""What a fast run makes of partial evidence. Outside the live test, the driver is made up."""
 
 import gzip
 import json
@@ -11,7 +11,7 @@ from cudadiag.collect import core_dumps
 from cudadiag.model.trace import Allocation, Call, Copy, Operand
 from tests.cases import PROGRAMS
 from tests.rules.made_up import HEAP, Program, int32, words
-from tests.support import RECORDINGS, STANDIN, analyze, cudadiag, line_with
+from tests.support import RECORDINGS, STANDIN, analyze, cudadiag, line_with, sample
 
 
 @pytest.fixture
@@ -70,6 +70,18 @@ def test_a_fault_that_left_no_dump_is_one_cause(standin):
     (later,) = found["consequences"]
     assert later["location"]["line"] == line_with(STANDIN / "client.c", "// innocent")
     assert not any("trapped nothing" in note for note in found["notes"])
+
+
+def test_a_real_dump_is_read_and_kept_only_when_the_run_is_saved(standin, tmp_path):
+    (tmp_path / "dump").write_bytes(sample("vector_load.gpucore"))
+    (tmp_path / "tmp").mkdir()
+    script = f'{standin.client} init; cp dump "${{CUDA_COREDUMP_FILE%/*}}/7.gpucore"'
+    for options, kept in (([], []), (["--save=saved"], [tmp_path / "saved/fast/7.gpucore"])):
+        env = {"TMPDIR": str(tmp_path / "tmp")}
+        done = standin.run("--fast", *options, "sh", "-c", script, cwd=tmp_path, env=env)
+        (found,) = done.report["diagnostics"]
+        assert (found["cause"], found["location"]["line"]) == ("misaligned-access", 4)
+        assert list(tmp_path.rglob("*.gpucore")) == kept
 
 
 def test_a_dump_that_cannot_be_read_is_inconclusive(standin):

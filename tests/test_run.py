@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from cudadiag.collect.driver import has_driver
+from cudadiag.collect.recording import Recording
 from tests.support import CUDADIAG, SAMPLES, STANDIN, analyze, cudadiag, errors_in, line_with
 
 CLIENT = STANDIN / "client.c"
@@ -48,6 +49,13 @@ def test_a_saved_run_gives_the_same_report_elsewhere(standin, tmp_path):
     assert done.returncode == 1
     assert analyze(tmp_path / "moved", cwd="/") == done.report
     assert cudadiag("analyze", tmp_path / "moved", cwd="/").stdout == done.stderr
+
+
+def test_a_saved_run_names_the_static_variables_that_its_calls_point_to(standin, tmp_path):
+    standin.run("--save", tmp_path / "saved", standin.client, "init", "overrun")
+    recording = Recording(tmp_path / "saved")
+    (process,) = recording.processes(recording.manifest.runs[0])
+    assert [(variable.name, variable.size) for variable in process.variables] == [("host", 8192)]
 
 
 def test_saving_never_overwrites_other_files(standin, tmp_path):
