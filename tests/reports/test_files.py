@@ -88,3 +88,12 @@ def test_a_full_disk_costs_only_that_report(tmp_path):
     assert "No space left" in done.stderr
     assert "out-of-bounds" in done.stdout
     assert json.loads((tmp_path / "r").read_text())["outcome"] == "findings"
+
+
+@pytest.mark.parametrize("command", [("explain", "77"), ("demo", "--format=json")])
+def test_output_that_a_full_disk_lost_is_an_error(command):
+    with open("/dev/full", "w") as full:
+        streams = {"capture_output": False, "stdout": full, "stderr": subprocess.PIPE}
+        done = cudadiag(*command, env={"CUDA_VISIBLE_DEVICES": "-1"}, **streams)
+    assert done.returncode == 2
+    assert "no room" in done.stderr
