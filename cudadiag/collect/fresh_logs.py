@@ -1,4 +1,4 @@
-"""What is done with the sanitizer's files as soon as it has written them."""
+"""Bounds what is read and kept of the logs that a run has just written."""
 
 import os
 from pathlib import Path

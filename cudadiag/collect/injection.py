@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from cudadiag.collect.fresh_logs import start_of
 from cudadiag.model.evidence import Gap
 from cudadiag.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, BuildError, compile_tracer
 
@@ -51,8 +52,7 @@ def _prepend(variables: dict[str, str], name: str, value: str) -> None:
 
 def pool_gaps(traces: Path) -> list[Gap]:
     """The pools that the Python hook says it left on."""
-    path = traces / "pools"
-    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+    lines = start_of(traces / "pools").splitlines()
     reasons = dict(line.split("\t", 1) for line in lines if "\t" in line)
     unseen = "An overflow that stays inside the pool was not seen."
     return [

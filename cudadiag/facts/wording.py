@@ -40,3 +40,7 @@ def ranks_text(ranks: tuple[int, ...]) -> str:
             runs.append([rank, rank])
     text = ", ".join(str(low) if low == high else f"{low}-{high}" for low, high in runs[:12])
     return f"{'rank' if len(ranks) == 1 else 'ranks'} {text}{', ...' if len(runs) > 12 else ''}"
+
+
+def first_rank_note(rank: int) -> str:
+    return f"rank {rank} met this first, and the numbers shown are its own"

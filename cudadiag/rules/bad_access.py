@@ -86,6 +86,12 @@ class BadAccess:
             return "the nearest allocation"
         return "its buffer" if pointer.argument is None else f"the buffer in {pointer}"
 
+    def labels(self, text: str) -> list[Label | None]:
+        """The access, the launch and the buffer's allocation. `text` is the access's."""
+        incident = self.incident
+        made = incident.buffer_labels(self.buffer)
+        return [access_label(incident, text), incident.launch_label(), *made]
+
     def picture(self, buffer: Allocation) -> BufferUse:
         ranges: list[tuple[int, int]] = []
         for start in sorted({address - buffer.address for address in self.addresses}):

@@ -1,6 +1,6 @@
 from cudadiag.facts.wording import size_text
 from cudadiag.model.report import Diagnostic
-from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, access_label, bad_access
+from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, bad_access
 from cudadiag.rules.incident import Incident
 
 CAUSE = "index-overflow"
@@ -20,11 +20,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         access.confidence,
         f"a 32-bit {unit} overflows in {incident.kernel_name}: {index + (1 << 32):,} becomes"
         f" {index:,}",
-        labels=[
-            access_label(incident, f"at {unit} {index:,}"),
-            incident.launch_label(),
-            *incident.buffer_labels(access.buffer),
-        ],
+        labels=access.labels(f"at {unit} {index:,}"),
         notes=[
             f"{access.buffer_name} holds {size_text(access.buffer.size)}, and every bad address "
             f"would lie inside it if the {unit} had not wrapped at 2^31"

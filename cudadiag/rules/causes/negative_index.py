@@ -1,6 +1,6 @@
 from cudadiag.facts.wording import counted, span_text
 from cudadiag.model.report import Diagnostic
-from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, access_label, bad_access, verb
+from cudadiag.rules.bad_access import ILLEGAL_ADDRESS, bad_access, verb
 from cudadiag.rules.incident import Incident
 
 CAUSE = "negative-index"
@@ -26,11 +26,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         CAUSE,
         access.confidence,
         f"{incident.kernel_name} {verb(fault)} {indexes}, before the start of {access.buffer_name}",
-        labels=[
-            access_label(incident, f"{indexes} here"),
-            incident.launch_label(),
-            *incident.buffer_labels(buffer),
-        ],
+        labels=access.labels(f"{indexes} here"),
         notes=[
             (
                 f"thread {fault.thread} of block {fault.block} is"

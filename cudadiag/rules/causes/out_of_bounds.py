@@ -39,11 +39,7 @@ def _past_the_end(access: BadAccess, buffer: Allocation) -> Diagnostic:
         CAUSE,
         access.confidence,
         f"{incident.kernel_name} {verb(access.fault)} past the end of {access.buffer_name}",
-        labels=[
-            access_label(incident, f"{where} here"),
-            incident.launch_label(),
-            *incident.buffer_labels(buffer),
-        ],
+        labels=access.labels(f"{where} here"),
         notes=[
             (
                 f"the {buffer_noun(buffer)} holds {holds}; the accesses reach {size_text(reach)}"

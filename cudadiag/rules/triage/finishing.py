@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from cudadiag.facts.frames import base_name, is_python, user_frames
 from cudadiag.facts.names import short_name
+from cudadiag.facts.wording import first_rank_note
 from cudadiag.model.frames import Frame
 from cudadiag.model.report import Consequence, Diagnostic
 from cudadiag.rules.incident import Incident
 from cudadiag.rules.triage.finding import STALE, Finding
 from cudadiag.rules.triage.intent import weigh
-from cudadiag.rules.triage.merging import first_rank_note
 
 ADD_LINES = "build with `-g -lineinfo`, and do not strip the binary, to see the source lines"
 

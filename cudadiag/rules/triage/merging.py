@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
-from cudadiag.facts.wording import ranks_text
+from cudadiag.facts.wording import first_rank_note, ranks_text
 from cudadiag.model.report import SEVERITIES, Consequence, Diagnostic
 from cudadiag.rules.triage.finding import NO_USABLE_GPU, STALE
 
@@ -46,10 +46,6 @@ class _Merged:
             self.first, count=self.count, ranks=ranks, tests=tuple(self.tests),
             consequences=tuple(self.consequences.values()), notes=self.first.notes + notes,
         )  # fmt: skip
-
-
-def first_rank_note(rank: int) -> str:
-    return f"rank {rank} met this first, and the numbers shown are its own"
 
 
 def _as_bits(ranks: Iterable[int]) -> int:
