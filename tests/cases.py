@@ -62,6 +62,7 @@ class Case:
         answer, found = self.answer, errors_in(report)
         if answer["cause"] is None:
             assert (report["outcome"], found) == ("clean", [])
+            assert not (answer.get("silent") and report["diagnostics"])
             return
         causes = [answer["cause"], *answer.get("also", [])]
         assert [each["cause"] for each in found] in [[cause] for cause in causes]
@@ -82,7 +83,7 @@ class Case:
 
 def _listed(group):
     for answer in json.loads((PROGRAMS / group / "cases.json").read_text()):
-        path = next((PROGRAMS / group).glob(f"{answer['name']}.*"))
+        path = next((PROGRAMS / group).glob(answer.get("source", answer["name"]) + ".*"))
         yield Case(group, answer["name"], answer, path.name, path.read_text())
 
 
@@ -95,4 +96,4 @@ def _examples():
                 yield Case(group, cause, answer, f"{cause.replace('-', '_')}.cu", program.source)
 
 
-CASES = [*_listed("basic"), *_listed("varied"), *_examples()]
+CASES = [*_listed("basic"), *_listed("varied"), *_listed("late"), *_examples()]

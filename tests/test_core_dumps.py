@@ -35,6 +35,15 @@ def test_a_dump_names_the_kernel_and_the_line_with_no_debugger(
     assert found["location"] == {"file": f"/src/a/{name}.cu", "line": line}
 
 
+def test_a_kernel_that_has_ended_is_not_taken_for_one_that_still_runs():
+    """The dump's only grid is that of `spin`, in another stream."""
+    trap = read_core_dump(sample("endings.gpucore"))
+    assert (trap.launch, [(f.function.split("(")[0], f.line) for f in trap.stack]) == (
+        None,
+        [("mark_last", 7)],
+    )
+
+
 def test_the_launch_is_read_from_the_dump():
     trap = read_core_dump(DUMP)
     assert (trap.launch.grid, trap.launch.block, trap.thread) == ((1, 1, 1), (1, 1, 1), (0, 0, 0))

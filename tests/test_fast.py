@@ -1,17 +1,18 @@
-"""What a fast run makes of partial evidence. Outside the live test, the driver is made up."""
+"""What a fast run makes of partial evidence. The driver is made up; the dumps are real."""
 
 import gzip
 import json
 import shutil
-import subprocess
+from pathlib import Path
 
 import pytest
 
 from cudadiag.collect import core_dumps
-from cudadiag.model.trace import Allocation, Call, Copy, Operand
-from tests.cases import PROGRAMS
-from tests.rules.made_up import HEAP, Program, int32, words
-from tests.support import RECORDINGS, STANDIN, analyze, cudadiag, line_with, sample
+from cudadiag.facts.traps import as_fault
+from cudadiag.model.frames import Frame
+from cudadiag.model.trace import Call, Trap
+from tests.rules.made_up import FILE, HEAP, Program, int32, words
+from tests.support import RECORDINGS, STANDIN, analyze, line_with, sample
 
 
 @pytest.fixture
@@ -27,15 +28,10 @@ def causes(program):
 @pytest.mark.parametrize(
     ("signature", "arguments", "expected"),
     [
-        ("k(float*)", ["null"], [("null-pointer", "error")]),
-        ("k(float const*, float*, int)", ["live", "null", 5], [("null-pointer", "error")]),
-        ("k(float*, float*)", ["live", "null"], []),
-        ("k(Outputs, float*)", ["live", "null"], []),
-        ("k(float*, float const*)", ["live", "null"], []),
-        ("k(float*, int)", ["null", 0], []),
+        ("k(float*)", ["null"], []),
         ("k(float*)", ["host"], [("host-pointer-on-device", "warning")]),
         ("k(float*)", ["freed"], [("use-after-free", "warning")]),
-        ("untyped", ["null"], []),
+        ("untyped", ["host"], []),
     ],
 )
 def test_the_arguments_of_a_launch_that_was_not_trapped(program, signature, arguments, expected):
@@ -47,21 +43,61 @@ def test_the_arguments_of_a_launch_that_was_not_trapped(program, signature, argu
     assert program.report(failed=False).diagnostics == ()
 
 
-def test_a_null_is_optional_for_a_kernel_whose_result_is_in_a_symbol(program):
-    total = 0x7E00_0000_0000
-    program.buffers.append(Allocation("symbol", total, 4, Call("", "symbol", 0, name="total")))
-    program.launch("sum(float const*, float*)", 1, 32, program.malloc(64), 0)
-    assert causes(program) == [("null-pointer", "error")]
-    copy = Copy(Operand("host", HEAP), Operand("device", total), 4)
-    program.call("cudaMemcpyFromSymbol(&sum, total, 4);", "copy", "cudaMemcpy", copy=copy)
+@pytest.mark.parametrize(
+    ("signature", "arguments", "is_blamed"),
+    [
+        ("k(float*)", ["null"], True),
+        ("k(float const*, float*, int)", ["live", "null", 5], True),
+        ("k(float*, float*)", ["live", "null"], False),
+        ("k(Outputs, float*)", ["live", "null"], False),
+        ("k(float*, float const*)", ["live", "null"], False),
+        ("k(float*, int)", ["null", 0], False),
+        ("untyped", ["null"], False),
+    ],
+)
+def test_with_no_dump_a_fault_goes_to_a_launch_with_only_null_outputs(
+    program, signature, arguments, is_blamed
+):
+    values = {"null": 0, "live": program.malloc(64)}
+    program.launch(signature, 1, 32, *(values[a] if a in values else int32(a) for a in arguments))
+    program.call("sync();", "wait", "cudaDeviceSynchronize", "cudaErrorIllegalAddress")
+    assert (("null-pointer", "error") in causes(program)) == is_blamed
+
+
+def test_a_driver_call_with_no_context_is_reported_unless_it_was_made_again_at_once(program):
+    code = "cuMemFreeAsync(data, 0);"
+    program.calls.append(Call("cuMemFreeAsync", "free", 1, result=201, stack=program.stack(code)))
+    program.calls.append(Call("cuMemFreeAsync", "free", 9, stack=program.stack("elsewhere")))
+    assert ("invalid-handle", "error") in causes(program)
+    program.calls.append(Call("cuMemFreeAsync", "free", 2, stack=program.stack(code)))
     assert causes(program) == []
+
+
+def dump_after_the_kernel(program):
+    """The report's one cause, when the dump has the kernel's name but not its arguments."""
+    program.events.append(as_fault(Trap(14, stack=(Frame("k(float const*, float*)"),), pid=1)))
+    (found,) = program.report(tool="fast").diagnostics
+    return found
 
 
 def test_a_null_beside_a_buffer_is_not_taken_for_proof(program):
     program.launch("k(float const*, float*)", 1, 32, program.malloc(64), 0)
-    (found,) = program.report(tool="fast").diagnostics
+    found = dump_after_the_kernel(program)
     assert found.confidence == "likely"
     assert "if that argument may be null" in words(found)
+
+
+def test_a_launch_is_cleared_by_the_wait_for_a_later_one(program):
+    live = program.malloc(64)
+    for name, pointer in (("cleared", HEAP), ("awaited", live), (None, 0), ("last", live)):
+        if name:
+            program.launch("k(float const*, float*)", 1, 32, live, pointer, code=name)
+        else:
+            program.call("sync();", "wait", "cudaDeviceSynchronize")
+    found = dump_after_the_kernel(program)
+    (line,) = (number for number, code in program.lines.items() if code == "awaited")
+    assert (found.cause, found.location.code) == ("out-of-bounds", "last")
+    assert found.notes[-1].endswith(f"it may be the one at {Path(FILE).name}:{line}")
 
 
 def test_a_fault_that_left_no_dump_is_one_cause(standin):
@@ -107,18 +143,66 @@ def test_a_trace_that_may_have_lost_a_failed_call_is_inconclusive(tmp_path, lost
     assert analyze(saved)["outcome"] == outcome
 
 
-@pytest.fixture(scope="module")
-def short_writes(nvcc, tmp_path_factory):
-    program = tmp_path_factory.mktemp("short_writes") / "short_writes"
-    source = PROGRAMS / "short_writes.cu"
-    subprocess.run([nvcc, "-g", "-lineinfo", "-arch=native", source, "-o", program], check=True)
-    return program
+@pytest.fixture
+def late(standin, tmp_path):
+    """Runs the client's steps under a driver that writes a real dump, but only when waited for."""
+    (tmp_path / "dump").write_bytes(sample("vector_load.gpucore"))
+
+    def run(*steps, env=None):
+        env = {"STANDIN_DUMP": str(tmp_path / "dump")} | (env or {})
+        return standin.run("--fast", standin.client, "init", *steps, env=env)
+
+    return run
 
 
-@pytest.mark.parametrize("blocks", [1, 4096])
-@pytest.mark.parametrize("kind", ["null", "stored-null", "host", "far", "misaligned"])
-def test_live_a_program_that_fails_on_its_own_does_not_pass(gpu, short_writes, kind, blocks):
-    command = [short_writes, kind, str(blocks)]
-    if subprocess.run(command, timeout=60).returncode == 0:
-        pytest.skip("this machine allows the access")
-    assert cudadiag("run", "--fast", "--timeout=60", *command).returncode != 0
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "_exit",
+        "exit-in-thread",
+        "crash-at-exit",
+        "reset",
+        "destroy",
+        "retain release",
+        "fork",
+        "unload",
+        "capture end-capture unload",
+    ],
+)
+def test_a_late_dump_is_waited_for(late, ending):
+    (found,) = late("late", "sync", *ending.split()).report["diagnostics"]
+    assert found["cause"] == "misaligned-access"
+
+
+@pytest.mark.parametrize("steps", ["retain retain release", "vfork"])
+def test_the_wait_comes_only_at_the_end(late, steps):
+    done = late("late", *steps.split(), "say")
+    assert ("got here" in done.stdout, done.returncode) == (True, 1)
+
+
+@pytest.mark.parametrize("ending", ["", "_exit", "reset work", "destroy", "fork"])
+def test_a_process_that_was_waited_for_is_clean(late, ending):
+    assert late("work", *ending.split()).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("steps", "env"),
+    [("exit-in-handler", {}), ("exec init", {}), ("", {"STANDIN_ENDLESS_KERNEL": "1"})],
+)
+def test_a_process_that_could_not_be_waited_for_is_inconclusive(late, steps, env):
+    done = late("work", *steps.split(), env=env)
+    assert (done.returncode, "GPU had answered" in " ".join(done.report["gaps"])) == (3, True)
+
+
+@pytest.mark.parametrize("before", ["capture", "load-unused"])
+def test_an_unload_that_must_not_wait_does_not(late, before):
+    assert "got here" in late("late", before, "unload", "say").stdout
+
+
+def test_a_crash_is_still_the_programs_failure(late):
+    assert late("work", "segfault").returncode == 4
+
+
+def test_under_the_sanitizer_nothing_is_added_to_the_gpus_work(standin):
+    assert standin.run(standin.client, "init", "late").returncode == 0

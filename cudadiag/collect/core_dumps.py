@@ -23,6 +23,8 @@ def dump_variables(folder: Path) -> dict[str, str]:
         "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
         "CUDA_COREDUMP_FILE": f"{folder}/%p{SUFFIX}",
         "CUDA_COREDUMP_GENERATION_FLAGS": _FLAGS,
+        # Has the tracer wait for a dump that comes late.
+        "CUDADIAG_DUMP_DIR": str(folder),
     }
 
 

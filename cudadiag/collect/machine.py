@@ -21,10 +21,8 @@ _FIND_TRACER = "import ctypes, sys; sys.exit(not hasattr(ctypes.CDLL(None), 'cud
 _TRIAL = """
 import ctypes, sys
 cuda, context, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
-failed = cuda.cuInit(0)
-if not failed and hasattr(cuda, "cuDevicePrimaryCtxRetain"):
-    failed = cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-    failed = failed or cuda.cuCtxSetCurrent(context)
+failed = cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+failed = failed or cuda.cuCtxSetCurrent(context)
 failed = failed or cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(256))
 sys.exit(bool(failed or cuda.cuMemFree_v2(memory)))
 """

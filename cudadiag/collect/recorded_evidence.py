@@ -37,8 +37,7 @@ _CRASHED_EARLY = Gap(
 )
 _ONLY_TRAPS = Gap(
     "With --fast, only faults that the GPU traps and calls that the driver refuses are seen. A "
-    "small overflow, a short kernel's stray write or a race can pass; run without --fast to find "
-    "those."
+    "small overflow or a race can pass; run without --fast to find those."
 )
 
 
@@ -94,6 +93,21 @@ def _with_sanitizer(recording: Recording, run: Run, evidence: Evidence) -> Evide
     )
 
 
+def _unanswered_gaps(
+    run: Run, processes: tuple[Process, ...], traps: tuple[Trap, ...]
+) -> Iterator[Gap]:
+    """None where a fault was seen, and not blocking where the program failed anyway."""
+    for process in processes:
+        results = {call.result for call in process.calls}
+        saw_fault = any(errors.is_sticky(errors.name_of(result)) for result in results)
+        if process.unanswered and not saw_fault and all(t.pid != process.pid for t in traps):
+            yield Gap(
+                f"Process {process.pid} ended before the GPU had answered for its last kernels, so "
+                "a fault in them could not be seen. Run without --fast.",
+                blocking=run.status == 0,
+            )
+
+
 def _with_traps(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
     processes = {process.pid: process for process in evidence.processes}
     traps = recording.decode(f"{run.tool}/{TRAPS}", tuple[Trap, ...])
@@ -102,6 +116,8 @@ def _with_traps(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
         gaps.append(_NO_CUDA_CALL)
     if not traps and run.status < 0 and run.ending == "exited":
         gaps.append(_crash_gap(-run.status))
+    if run.ending == "exited":
+        gaps += _unanswered_gaps(run, evidence.processes, traps)
     faults = tuple(as_fault(trap, processes.get(trap.pid or 0)) for trap in traps)
     return replace(
         evidence, events=faults, gaps=(*evidence.gaps, *gaps), program_failed=run.status != 0

@@ -95,6 +95,19 @@ def pointers_of(launch: Launch, process: Process | None, moment: int) -> list[Po
     return pointers
 
 
+def has_invalid_pointer(launch: Launch, process: Process, moment: int) -> bool:
+    pointers = _argument_pointers(launch, process, moment)
+    return any(p.declared and p.place.kind in ("symbol", "host", "freed") for p in pointers)
+
+
+def has_only_null_outputs(launch: Launch, process: Process, moment: int) -> bool:
+    """A null beside a good output is an optional argument, and a zero count is a warm-up."""
+    pointers = pointers_of(launch, process, moment)
+    outputs = [p for p in pointers if not p.read_only and (p.declared or p.place.kind == "live")]
+    are_null = bool(outputs) and all(pointer.place.kind == "null" for pointer in outputs)
+    return are_null and all(integer_arguments(launch).values())
+
+
 def buffer_of(pointer: Pointer, process: Process | None, moment: int) -> Allocation | None:
     """The buffer that a pointer is in, or that it was moved just past."""
     if pointer.place.allocation or pointer.place.kind != "unknown" or pointer.value < NULL_PAGES:

@@ -142,7 +142,10 @@ class Variable:
 
 @dataclass(frozen=True, slots=True)
 class Process:
-    """One traced process. `unfinished` are the calls that it was inside when it ended."""
+    """One traced process. `unfinished` are the calls that it was inside when it ended.
+
+    `unanswered` says that, in a fast run, it ended before the GPU had answered for its kernels.
+    """
 
     pid: int
     command: tuple[str, ...] = ()
@@ -160,6 +163,7 @@ class Process:
     exited: bool = True
     lost_records: int = 0
     lost_history: bool = False
+    unanswered: bool = False
 
     def all_calls(self) -> Iterator[Call]:
         """The calls, with those that made and freed the allocations."""

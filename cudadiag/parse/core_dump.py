@@ -69,6 +69,10 @@ def _function_at(functions: list[Symbol], counter: int) -> str:
     return min(around, key=lambda function: function.size).name.split("$")[-1] if around else ""
 
 
+def _share_function(functions: list[Symbol], *counters: int) -> bool:
+    return any(all(0 <= at - f.address < f.size for at in counters) for f in functions)
+
+
 def _stack(cubin: Elf, functions: list[Symbol], counters: tuple[int, ...]) -> Stack:
     section = cubin.section(".debug_line")
     rows = list(device_rows(cubin.content(section))) if section else []
@@ -167,6 +171,8 @@ class _Dump:
         cubin = self._cubin(module)
         functions = [s for s in cubin.symbols() if s.kind == FUNCTION] if cubin else []
         name = _function_at(functions, entry)
+        if site.grid_id is None and counter and not _share_function(functions, entry, counter):
+            return self._trap_without_grid(site, counter)  # the grid is another stream's
         memory = self._child(Table.ARGUMENTS, number, index)
         packed = self._elf.content(memory) if memory else b""
         spans = _parameters(cubin, name) if cubin else []

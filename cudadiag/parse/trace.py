@@ -94,6 +94,7 @@ class Trace:
             exited=self._file.exited,
             lost_records=self._file.lost_records,
             lost_history=self._file.lost_history,
+            unanswered=self._file.unanswered,
         )
 
     def _detailed(self) -> Process:

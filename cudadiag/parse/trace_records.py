@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cudadiag.parse.elf import Buffer
 
-_HEADER = struct.Struct("<8s7Q")
+_HEADER = struct.Struct("<8s8Q")
 _RECORD = struct.Struct("<IHH")
 ORIGIN = struct.Struct("<QQ6I")
 _ALLOCATION = struct.Struct(f"<8Q{ORIGIN.size}s{ORIGIN.size}s")
@@ -96,12 +96,14 @@ class TraceFile:
         if len(data) != TRACE_BYTES or data[:16] != b"CUDADIAG" + (1).to_bytes(8, "little"):
             raise DamagedTraceError("not a whole trace")
         self._data = data
-        _, _, note_bytes, allocations, _, lost, overwritten, exited = _HEADER.unpack_from(data)
+        header = _HEADER.unpack_from(data)
+        _, _, note_bytes, allocations, _, lost, overwritten, exited, unanswered = header
         self._note_bytes: int = min(note_bytes, _NOTE_BYTES)
         self._allocation_count: int = min(allocations, _ALLOCATION_SLOTS)
         self.lost_records: int = lost
         self.lost_history = bool(overwritten)
         self.exited = bool(exited)
+        self.unanswered = bool(unanswered)
 
     def _records(self, start: int, size: int) -> Iterator[Record]:
         region, offset = self._data[start : start + size], 0

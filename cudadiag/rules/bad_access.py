@@ -29,6 +29,8 @@ def access_label(incident: Incident, text: str) -> Label | None:
     threads = incident.count if fault.address is None else threads
     is_cut_short = incident.evidence.unreported or incident.count > len(incident.events)
     who = f"{'at least ' if is_cut_short else ''}{counted(threads, 'thread')}"
+    if fault.address is None and fault.thread is None and threads == 1:
+        who = "the kernel"  # no thread of it was left to count
     action = verb(fault) if threads == 1 else _PLURAL_VERBS.get(fault.access, "reach")
     return incident.label("access", incident.access, f"{who} {action} {text}")
 

@@ -23,7 +23,8 @@ END_OF_TIME = 1 << 63
 class Incident:
     """`call` is the failed call or the faulting launch, and `moment` when it took effect.
 
-    `peers` are the other processes in which the same thing happened.
+    `peers` are the other processes in which the same thing happened. `rivals` are other launches
+    that fit a core dump as well as `call` does.
     """
 
     events: tuple[Event, ...]
@@ -32,6 +33,7 @@ class Incident:
     call: Call | None = None
     moment: int = END_OF_TIME
     peers: tuple[Process, ...] = ()
+    rivals: tuple[Call, ...] = ()
 
     @property
     def first(self) -> Event:
@@ -273,4 +275,5 @@ class Incident:
         run = self.evidence.run
         if run is None:
             return "to confirm this, run the program as `cudadiag run ./your-program`"
-        return "to see the faulting address, run again without --fast" if run.tool == FAST else ""
+        purpose = "see the faulting address" if self.fault else "confirm this"
+        return f"to {purpose}, run again without --fast" if run.tool == FAST else ""

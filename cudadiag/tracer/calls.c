@@ -70,15 +70,24 @@ static bool is_frequent(const struct hook *hook) {
   return hook->observe == observe_plain || hook->observe == observe_proc_address;
 }
 
+static void prepare(const struct call *call) {
+  word kernel = launched_kernel(call);
+  if (kernel) prepare_kernel(kernel);
+  bool launches = kernel || call->hook->observe == observe_graph_launch;
+  if (launches) refresh_maps(call);
+  if (call->hook->observe == observe_begin_capture) count_captures(1);
+  if (!awaits_late_faults()) return;
+  if (launches) note_launching_context();
+  else before_possible_ending(call);
+}
+
 void begin_call(struct call *call) {
   // Calls made inside a call are the sanitizer's, or a user's wrapper passing the same call on.
   if (depth++ || call->hook->observe == observe_proc_address) return;
   int saved_errno = errno;
   call->traced = open_trace();
   if (call->traced && !is_frequent(call->hook)) locate(call);
-  word kernel = call->traced ? launched_kernel(call) : 0;
-  if (kernel) prepare_kernel(kernel);
-  if (kernel || (call->traced && call->hook->observe == observe_graph_launch)) refresh_maps(call);
+  if (call->traced) prepare(call);
   errno = saved_errno;
 }
 

@@ -43,6 +43,7 @@ enum {
 };
 
 enum { LIMIT_STACK_SIZE = 0 };
+enum { EVENT_DISABLE_TIMING = 2 };
 enum { LAUNCH_END = 0, LAUNCH_BUFFER = 1, LAUNCH_BUFFER_SIZE = 2 };
 
 struct launch_shape {

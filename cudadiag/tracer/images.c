@@ -54,6 +54,9 @@ uint32_t image_of(word handle) {
   return image;
 }
 
+// Needs the lock. Zero until one of the image's kernels is in a context.
+word *image_is_in_use(uint32_t image) { return table_entry(mix(mix(IMAGE, KERNEL), image)); }
+
 void alias_image(word handle, word original) {
   uint32_t image = image_of(original);
   lock_trace();

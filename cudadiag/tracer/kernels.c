@@ -139,6 +139,7 @@ static void learn_kernel(word handle, bool launched, struct layout *layout) {
   if (!name) name = kernel->name ? kernel->name : "";
   words[0] = layout->id = next_id();
   words[1] = kernel->image;
+  *image_is_in_use(kernel->image) = true;
   for (uint32_t i = 0; i < layout->count; ++i)
     words[8 + i] = (word)layout->parameters[i].size << 32 | layout->parameters[i].offset;
   write_note(KERNEL, words, 8 + layout->count, name, strnlen(name, MAX_NAME));

@@ -39,9 +39,17 @@ static void keep_arguments(struct call *call) {
 
 void observe_wait(struct call *call) { keep_arguments(call); }
 void observe_graph_launch(struct call *call) { keep_arguments(call); }
-void observe_begin_capture(struct call *call) { keep_arguments(call); }
-void observe_end_capture(struct call *call) { keep_arguments(call); }
 void observe_destroy(struct call *call) { keep_arguments(call); }
+
+void observe_begin_capture(struct call *call) {
+  keep_arguments(call);
+  if (call->result) count_captures(-1);
+}
+
+void observe_end_capture(struct call *call) {
+  keep_arguments(call);
+  count_captures(-1);
+}
 
 static bool initialized;
 
@@ -171,6 +179,11 @@ void observe_unload(struct call *call) {
   (void)call;
   forget_kernel_layouts();
 }
+
+void observe_destroy_context(struct call *call) { observe_unload(call); }
+void observe_destroy_green(struct call *call) { observe_unload(call); }
+void observe_retain_primary(struct call *call) { observe_plain(call); }
+void observe_release_primary(struct call *call) { observe_plain(call); }
 
 static void found_kernel(struct call *call, bool context_free) {
   detail(call, image_of(ARGUMENT(1)));

@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { ANCESTORS = 6, MAX_DEVICES = 64 };
+enum { ANCESTORS = 6 };
 
 // The only variables that a trace holds.
 static const char *const variables[] = {

@@ -29,6 +29,7 @@ struct record_header {
 struct trace {
   char magic[8];
   word version, note_bytes, allocation_count, sequence, lost, overwritten_blocks, exited;
+  word unanswered_contexts;
   struct origin in_flight[THREAD_SLOTS];
   unsigned char notes[NOTE_BYTES];
   struct block {
@@ -53,6 +54,7 @@ void unlock_trace(void) { pthread_mutex_unlock(&lock); }
 word next_sequence(void) { return ++trace->sequence; }
 uint32_t next_id(void) { return ++last_id; }
 void count_lost(void) { ++trace->lost; }
+void count_unanswered(int contexts) { trace->unanswered_contexts += contexts; }
 struct origin *call_in_flight(uint32_t thread) { return &trace->in_flight[thread % THREAD_SLOTS]; }
 
 struct allocation *allocation_slot(uint32_t index) {

@@ -57,7 +57,7 @@ struct call {
   unsigned char *scratch;
 };
 
-enum { MAX_ARGUMENT_BYTES = 4096 };
+enum { MAX_ARGUMENT_BYTES = 4096, MAX_DEVICES = 64 };
 
 // hooks.c
 extern struct hook hooks[];
@@ -83,6 +83,7 @@ bool write_note(enum record_kind, const word *, size_t words, const void *, size
 void write_history(enum record_kind, const word *, size_t words, const void *, size_t bytes);
 void write_latest_maps(const char *maps, size_t size);
 void count_lost(void);
+void count_unanswered(int contexts);
 struct origin *call_in_flight(uint32_t thread);
 struct allocation *allocation_slot(uint32_t index);
 enum { ALLOCATION_SLOTS = 1 << 16, MAPS_BYTES = 512 << 10 };
@@ -115,9 +116,23 @@ void reset_allocations(void);
 // sanitizer_quirks.c
 void watch_forked_children(void);
 
+// late_faults.c
+bool awaits_late_faults(void);
+void note_launching_context(void);
+void count_captures(int change);
+void await_context(void *context, bool is_ending);
+void await_device(int device);
+void await_all_contexts(void);
+
+// endings.c
+void watch_main_threads_exit(void);
+void watch_any_exit(void);
+void before_possible_ending(const struct call *);
+
 // images.c
 void remember_image(word handle, const void *image, struct call *);
 uint32_t image_of(word handle);
+word *image_is_in_use(uint32_t image);
 void alias_image(word handle, word original);
 
 // kernels.c
@@ -138,7 +153,8 @@ bool cuda_is_initialized(void);
   X(download) X(copy) X(fill8) X(fill16) X(fill32) X(fill2d) X(copy2d) X(copy3d) X(load)         \
   X(load_file) X(alias_module) X(unload) X(get_function) X(get_kernel) X(kernel_function)        \
   X(get_global) X(launch) X(launch_ex) X(kernel_node) X(kernel_node_v2) X(graph_launch)          \
-  X(begin_capture) X(end_capture) X(destroy)
+  X(begin_capture) X(end_capture) X(destroy) X(destroy_context) X(destroy_green)                 \
+  X(retain_primary) X(release_primary)
 #define DECLARE_OBSERVER(kind) void observe_##kind(struct call *);
 OBSERVERS(DECLARE_OBSERVER)
 

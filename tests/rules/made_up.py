@@ -149,7 +149,7 @@ class Program:
                 sources={FILE: self.lines},
                 run=Run(tool),
                 program_failed=failed,
-                api_errors_watched=True,
+                api_errors_watched=tool != "fast",
                 sanitizer_version=sanitizer,
                 unreported=unreported,
             )

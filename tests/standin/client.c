@@ -15,15 +15,20 @@ typedef uint64_t word;
 int cuInit(unsigned), cuMemAlloc_v2(word *, word), cuMemFree_v2(word), cuCtxSynchronize(void);
 int cuMemcpyHtoD_v2(word, const void *, word), cuModuleLoadData(void **, const char *);
 int cuModuleGetFunction(void **, void *, const char *);
+int cuDevicePrimaryCtxRetain(void **, int), cuDevicePrimaryCtxRelease_v2(int);
+int cuDevicePrimaryCtxReset_v2(int), cuCtxGetCurrent(void **), cuCtxDestroy_v2(void *);
+int cuModuleUnload(void *), cuStreamBeginCapture_v2(void *, int), cuStreamEndCapture(void *, void **);
 int cuLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
                    void **, void **);
 
 static char host[8192];
 
+static void *latest_module;
+
 static void *kernel_named(const char *name) {
-  void *module, *kernel;
-  cuModuleLoadData(&module, ".version 8.0\n.target sm_90\n");
-  cuModuleGetFunction(&kernel, module, name);
+  void *kernel;
+  cuModuleLoadData(&latest_module, ".version 8.0\n.target sm_90\n");
+  cuModuleGetFunction(&kernel, latest_module, name);
   return kernel;
 }
 
@@ -81,9 +86,18 @@ static void run_threads(void) {
 __attribute__((noinline)) static void from_left(void *kernel) { launch(kernel, 0, 1); }
 __attribute__((noinline)) static void from_right(void *kernel) { launch(kernel, 0, 2); }
 
+static void leave(int number) { _exit(number != SIGUSR1); }
+
+static void *exit_now(void *status) { exit(status != NULL); }
+
+static void spawn_and_fail(void) {
+  if (!vfork()) _exit(127);
+}
+
 static void take(const char *step, char **rest) {
   word data;
-  void *module;
+  void *module, *context;
+  pthread_t thread;
 #define STEP(name) if (!strcmp(step, name))
   STEP("init") printf("init %d\n", cuInit(0));
   STEP("work") work(kernel_named("_Z5scalePfi"));
@@ -93,6 +107,21 @@ static void take(const char *step, char **rest) {
   STEP("huge") printf("allocate %d\n", cuMemAlloc_v2(&data, -4096));
   STEP("newer-arch") printf("load %d\n", cuModuleLoadData(&module, ".version 8.7\n.target sm_120\n"));
   STEP("fault") launch(kernel_named("_Z5faultPfi"), 0, 1000);  // faulty launch
+  STEP("late") cuMemAlloc_v2(&data, 4000), launch(kernel_named("_Z4latePfi"), data, 1000);
+  STEP("retain") cuDevicePrimaryCtxRetain(&context, 0);
+  STEP("release") cuDevicePrimaryCtxRelease_v2(0);
+  STEP("reset") cuDevicePrimaryCtxReset_v2(0);
+  STEP("destroy") cuCtxGetCurrent(&context), cuCtxDestroy_v2(context);
+  STEP("unload") cuModuleUnload(latest_module);
+  STEP("load-unused") cuModuleLoadData(&latest_module, "");
+  STEP("capture") cuStreamBeginCapture_v2(NULL, 0);
+  STEP("end-capture") cuStreamEndCapture(NULL, NULL);
+  STEP("crash-at-exit") atexit(abort);
+  STEP("exit-in-thread") pthread_create(&thread, NULL, exit_now, NULL), pause();
+  STEP("say") puts("got here"), fflush(stdout);
+  STEP("_exit") _exit(0);
+  STEP("exit-in-handler") signal(SIGUSR1, leave), raise(SIGUSR1);
+  STEP("vfork") spawn_and_fail();
   STEP("sync") printf("sync %d\n", cuCtxSynchronize());  // innocent
   STEP("twins") {
     void *kernel = kernel_named("_Z5scalePfi");

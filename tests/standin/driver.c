@@ -10,12 +10,12 @@
 
 typedef uint64_t word;
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, NO_BINARY = 209, NOT_FOUND = 500,
-       ILLEGAL_ADDRESS = 700, SLOTS = 4096 };
+       NOT_READY = 600, ILLEGAL_ADDRESS = 700, SLOTS = 4096 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct { word address, size; } buffers[SLOTS];
 static word next_address = 0x700000000000;
-static _Atomic int sticky;
+static _Atomic int sticky, dump_is_due;
 
 static int covers(word address, word size) {
   int found = 0;
@@ -79,9 +79,38 @@ int cuCtxSynchronize(void) {
   return sticky;
 }
 
+int cuCtxSetCurrent(void *context) { return context != buffers; }
+int cuCtxPushCurrent_v2(void *context) { return context != buffers; }
+int cuCtxPopCurrent_v2(void **context) { return cuCtxGetCurrent(context); }
+int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = buffers, device; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return device; }
+int cuDevicePrimaryCtxReset_v2(int device) {
+  dump_is_due = 0;
+  return device;
+}
+int cuCtxDestroy_v2(void *context) { return cuDevicePrimaryCtxReset_v2(context != buffers); }
+int cuMemsetD8Async(word to, unsigned char value, word size, void *stream) {
+  return sticky ? sticky : covers(to, size) && !value && !stream ? 0 : INVALID_VALUE;
+}
+
+// A dump that is due comes only to one who waits for more work. STANDIN_DUMP is its content.
+int cuStreamQuery(void *stream) {
+  const char *pattern = getenv("CUDA_COREDUMP_FILE");
+  if (dump_is_due && pattern) {
+    char path[4096];
+    const char *mark = strstr(pattern, "%p");
+    snprintf(path, sizeof path, "%.*s%d%s", (int)(mark - pattern), pattern, getpid(), mark + 2);
+    if (!symlink(getenv("STANDIN_DUMP"), path)) abort();
+  }
+  return getenv("STANDIN_ENDLESS_KERNEL") || stream ? NOT_READY : sticky;
+}
+
 int cuModuleLoadData(void **module, const char *ptx) {
   return *module = buffers, strstr(ptx, "sm_120") ? NO_BINARY : 0;
 }
+int cuModuleUnload(void *module) { return cuCtxDestroy_v2(module); }
+int cuStreamBeginCapture_v2(void *stream, int mode) { return stream || mode; }
+int cuStreamEndCapture(void *stream, void **graph) { return stream || graph; }
 int cuModuleGetFunction(char **function, void *module, const char *name) {
   static char names[16][64];
   static _Atomic unsigned count;
@@ -97,13 +126,14 @@ int cuFuncGetParamInfo(void *function, word index, word *offset, word *size) {
   return *offset = index * 8, *size = index ? 4 : 8, function && index < 2 ? 0 : INVALID_VALUE;
 }
 
-// A kernel with "fault" in its name kills the context.
+// A kernel with "fault" in its name kills the context. One with "late" seems to succeed.
 int cuLaunchKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, void *stream, void **arguments, void **extra) {
   if (sticky) return sticky;
   if (!gx || !gy || !gz || bx * by * bz > 1024 || shared > 49152 || stream || !arguments || extra)
     return INVALID_VALUE;
   if (strstr(function, "fault")) sticky = ILLEGAL_ADDRESS;
+  if (strstr(function, "late")) dump_is_due = 1;
   return 0;
 }
 

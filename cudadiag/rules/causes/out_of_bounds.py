@@ -70,7 +70,8 @@ def _somewhere(access: BadAccess) -> Diagnostic | None:
     has_garbage = any(p.declared and p.place.kind == "unknown" for p in access.pointers)
     if not access.addresses:
         may_wrap = any(buffer.size >= 1 << 31 for buffer in buffers.values())
-        if may_wrap or has_garbage or not buffers:
+        may_lead_on = any(pointer.may_lead_on for pointer in access.pointers)
+        if may_wrap or may_lead_on or has_garbage or not buffers:
             return None
         note = "every pointer argument lies in a live allocation, so the offset from one is wrong"
     elif has_garbage and access.suspect and access.suspect.pointer.place.kind == "unknown":

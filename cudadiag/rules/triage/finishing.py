@@ -30,12 +30,20 @@ def _fingerprint(found: Diagnostic, frames: list[Frame]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
 
 
+def _rival_lines(incident: Incident) -> str:
+    lines = dict.fromkeys(map(incident.line_of, incident.rivals))
+    others = [line for line in lines if line and line != incident.site]
+    return " or ".join(f"{base_name(line.file)}:{line.line}" for line in others[:3])
+
+
 def _how_reached(incident: Incident, frames: list[Frame]) -> Iterator[str]:
     lined = [frame for frame in frames if frame.line]
     callers = list(dict.fromkeys(f"{base_name(f.file)}:{f.line}" for f in lined))[1:3]
     if callers and incident.site and incident.site.line == lined[0].line:
         what = "launch" if incident.launch else "call"
         yield f"the {what} was reached from {', from '.join(callers)}"
+    if rivals := _rival_lines(incident):
+        yield f"the core dump does not say which launch faulted; it may be the one at {rivals}"
     if incident.peers and incident.process and incident.process.rank is not None:
         yield first_rank_note(incident.process.rank)
     if frames and not incident.site and frames[0].function:

@@ -6,7 +6,7 @@ from cudadiag.facts import errors
 from cudadiag.facts.addresses import locate
 from cudadiag.facts.frames import same_site
 from cudadiag.facts.names import short_name
-from cudadiag.facts.pointers import pointers_of
+from cudadiag.facts.pointers import has_invalid_pointer, has_only_null_outputs, pointers_of
 from cudadiag.facts.suspects import find_suspect
 from cudadiag.model.events import ApiError, Fault
 from cudadiag.model.trace import Call, Launch, Process
@@ -71,6 +71,30 @@ def _of_kernel(name: str, dumped: Launch | None, calls: list[Call]) -> list[Call
     return same or [call for call, _ in launches]
 
 
+def _is_wait(call: Call) -> bool:
+    is_download = call.copy is not None and call.copy.destination.kind == "host"
+    return call.kind == "wait" or (is_download and "Async" not in call.api)
+
+
+def _dumped_launches(fault: Fault, named: list[Call], process: Process) -> list[Call]:
+    """Of a kernel's launches, those that a core dump may be about.
+
+    A dump that came after the kernel's end has no arguments. A wait for that kernel may have
+    succeeded, but none for a later one.
+    """
+    if fault.launch and fault.launch.arguments:
+        return named[-1:]
+    calls = [call for call in process.calls if not call.result]
+    wait = max((call.sequence for call in calls if _is_wait(call)), default=0)
+    awaited = max((c.sequence for c in calls if c.launch and c.sequence < wait), default=0)
+    recent = [call for call in named if call.sequence >= awaited] or named
+    for is_bad in (has_invalid_pointer, has_only_null_outputs) if fault.space == "global" else ():
+        for call in recent[-_LAUNCHES_TRIED:]:
+            if call.launch and is_bad(call.launch, process, call.sequence):
+                return [call]
+    return recent
+
+
 def _launches(fault: Fault, process: Process) -> list[tuple[Call, int]]:
     """The launches that may be the fault's, each with the moment at which it ran."""
     death = death_of(process)
@@ -84,7 +108,7 @@ def _launches(fault: Fault, process: Process) -> list[tuple[Call, int]]:
     if here or not name:
         named = here
     if not fault.stack:
-        named = named[-1:]  # a core dump shows what ran last
+        named = _dumped_launches(fault, named, process)
     if len(named) > _LAUNCHES_TRIED:
         named = named[:4] + named[4 - _LAUNCHES_TRIED :]
     # A launch that was captured at another line ran when its graph did.
@@ -126,7 +150,8 @@ def join_fault(incident: Incident) -> Incident:
     found.sort(key=lambda entry: _misfit(faults, *entry))
     launchers = list({process.pid: process for process, _, _ in found}.values())
     if len(launchers) < 2:
-        return _join(incident, found)
+        rivals = () if faults[0].stack else tuple(call for _, call, _ in found[1:])
+        return replace(_join(incident, found), rivals=rivals)
     # Every rank runs the same launch; only some of them faulted.
     has_addresses = faults[0].space not in ("shared", "local") and (faults[0].address or 0) >> 32
     owners = [_owner(fault, launchers) for fault in faults] if has_addresses else []

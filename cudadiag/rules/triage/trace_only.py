@@ -10,12 +10,28 @@ from cudadiag.model.evidence import Evidence
 from cudadiag.model.trace import Call, Process
 from cudadiag.rules.incident import Incident
 
+_NO_CONTEXT, _CONTEXT_DESTROYED = 201, 709
+
 
 def _as_event(call: Call, process: Process, error: str | None) -> ApiError:
     api = api_of(call)
     return ApiError(
         text=f"{api} failed", api=api, error=error, stack=call.stack, call=call, pid=process.pid
     )
+
+
+def _prompted_a_context(call: Call, process: Process) -> bool:
+    """The runtime makes some calls before it has a context; it then makes one, and tries again."""
+    if call.result not in (_NO_CONTEXT, _CONTEXT_DESTROYED):
+        return False
+    if call.result == _NO_CONTEXT and api_of(call).startswith("cuda"):
+        return True
+    own = (other for other in process.all_calls() if other.thread == call.thread)
+    later = (other for other in own if other.sequence > call.sequence)
+    retry = min(later, key=lambda other: other.sequence, default=None)
+    if retry is None or retry.result == call.result:
+        return False
+    return retry.api == call.api and same_site(retry.stack, call.stack)
 
 
 def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterator[ApiError]:
@@ -33,7 +49,7 @@ def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterato
             error = errors.name_of(call.result)
             counts = any_counts or errors.is_sticky(error) or call.kind == "init"
             twins = (i for i in known if i.error == error and same_site(i.first.stack, call.stack))
-            if counts and not any(twins):
+            if counts and not any(twins) and not _prompted_a_context(call, process):
                 yield _as_event(call, process, error)
 
 
