@@ -31,6 +31,8 @@ def check_fast(case, report):
     assert any("only faults that the GPU traps" in gap for gap in report["gaps"])
     if case.name in NOT_TRAPPED:
         assert report["outcome"] == "clean"
+        warned = [found["cause"] for found in report["diagnostics"]]
+        assert warned == ["use-after-free"] * (case.name == "freed_buffer")
     elif case.name == "int_overflow":
         (found,) = report["diagnostics"]
         assert (found["cause"], found["location"]["line"]) == ("unclassified", 5)
