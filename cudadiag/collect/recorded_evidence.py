@@ -98,8 +98,7 @@ def _unanswered_gaps(
 ) -> Iterator[Gap]:
     """None where a fault was seen, and not blocking where the program failed anyway."""
     for process in processes:
-        results = {call.result for call in process.calls}
-        saw_fault = any(errors.is_sticky(errors.name_of(result)) for result in results)
+        saw_fault = any(errors.is_sticky_result(call.result) for call in process.calls)
         if process.unanswered and not saw_fault and all(t.pid != process.pid for t in traps):
             yield Gap(
                 f"Process {process.pid} ended before the GPU had answered for its last kernels, so "

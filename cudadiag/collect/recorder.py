@@ -130,8 +130,8 @@ class Recorder:
         return Run(tool, execution.ending, execution.status, seconds, tuple(gaps))
 
     def _context_died(self) -> bool:
-        results = {call.result for process in self.processes for call in process.calls}
-        return any(errors.is_sticky(errors.name_of(result)) for result in results)
+        calls = (call for process in self.processes for call in process.calls)
+        return any(errors.is_sticky_result(call.result) for call in calls)
 
     def run_all(self, stop: threading.Event) -> tuple[Run, ...]:
         runs: list[Run] = []

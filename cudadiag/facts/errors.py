@@ -62,6 +62,11 @@ def name_of(number: int) -> str | None:
     return error.name if error else None
 
 
+def is_sticky_result(result: int) -> bool:
+    """Whether a traced call found its context dead."""
+    return bool(result) and is_sticky(name_of(result))
+
+
 def is_sticky(name: str | None) -> bool:
     error = by_text(name) if name else None
     return bool(error and error.sticky)

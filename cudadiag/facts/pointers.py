@@ -29,6 +29,11 @@ class Pointer:
         return self.place.address
 
     @property
+    def is_invalid(self) -> bool:
+        """Whether no kernel should be given it. A null may be an optional argument."""
+        return self.place.kind in ("symbol", "host", "freed")
+
+    @property
     def may_lead_on(self) -> bool:
         """Whether what it points to may hold further pointers."""
         return self.declared and (self.element.endswith("*") or not element_size(self.element))
@@ -97,7 +102,7 @@ def pointers_of(launch: Launch, process: Process | None, moment: int) -> list[Po
 
 def has_invalid_pointer(launch: Launch, process: Process, moment: int) -> bool:
     pointers = _argument_pointers(launch, process, moment)
-    return any(p.declared and p.place.kind in ("symbol", "host", "freed") for p in pointers)
+    return any(p.declared and p.is_invalid for p in pointers)
 
 
 def has_only_null_outputs(launch: Launch, process: Process, moment: int) -> bool:

@@ -121,7 +121,7 @@ def _surrounding_pointers(incident: Incident, address: int) -> list[Pointer]:
 
 def _only_bad_pointer(pointers: list[Pointer]) -> Suspect | None:
     """With no address to go by, an argument that can never be valid is the suspect."""
-    invalid = [p for p in pointers if p.place.kind in ("symbol", "freed", "host")]
+    invalid = [p for p in pointers if p.is_invalid]
     nulls = [p for p in pointers if p.place.kind == "null" and p.declared]
     # A null may be an optional argument, and a struct may carry a pointer that is never followed.
     direct = [p for p in invalid if p.field is None and p.upload is None]

@@ -1,28 +1,21 @@
 """No cut or damaged log gives a traceback, or passes as clean. CUDADIAG_FUZZ_EXAMPLES runs more."""
 
 import gzip
-import os
 import re
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from cudadiag.model.errors import InputError
 from cudadiag.parse.program_output import read_program_output
 from cudadiag.parse.sanitizer_text import Summary, read_text
+from tests.fuzzing import SEEDED
 from tests.logs.reading import report_of
 from tests.support import sample
 
 HERE = Path(__file__).parent
-seeded = settings(
-    max_examples=int(os.environ.get("CUDADIAG_FUZZ_EXAMPLES", "100")),
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
 NAMES = ("blamed_later", "missing_barrier", "sliding_window", "failed_assert", "clean")
 TEXTS = [sample(f"{name}.2026.txt") for name in NAMES]
 TEXTS += [path.read_bytes() for path in sorted((HERE / "reported").glob("*.log"))]
@@ -60,20 +53,20 @@ def has_summary(data):
     return b"summary" in re.sub(rb"[^a-z]", b"", data.lower())
 
 
-@seeded
+@SEEDED
 @given(damaged(TEXTS))
 def test_damaged_text_is_clean_only_with_its_summary(folder, data):
     assert outcome_of(folder, data) != "clean" or has_summary(data)
 
 
-@seeded
+@SEEDED
 @given(damaged(XMLS))
 def test_damaged_xml_is_clean_only_when_whole_and_empty(folder, data):
     is_whole = re.search(rb"</ComputeSanitizerOutput|<ComputeSanitizerOutput\s*/", data)
     assert outcome_of(folder, data) != "clean" or (is_whole and b"<record>" not in data)
 
 
-@seeded
+@SEEDED
 @given(st.sampled_from([*TEXTS[:4], *XMLS[:4]]), st.data())
 def test_no_part_of_a_faulty_runs_log_is_clean(folder, data, choose):
     data = gzip.compress(data, mtime=0) if choose.draw(st.booleans()) else data
@@ -82,14 +75,14 @@ def test_no_part_of_a_faulty_runs_log_is_clean(folder, data, choose):
         assert outcome_of(folder, part) != "clean"
 
 
-@seeded
+@SEEDED
 @given(st.lists(st.sampled_from(LINES), max_size=12), st.sampled_from(["\n", " ", ""]))
 def test_any_mix_of_lines_is_clean_only_with_a_summary(folder, lines, separator):
     data = separator.join(lines).encode()
     assert outcome_of(folder, data) != "clean" or has_summary(data)
 
 
-@seeded
+@SEEDED
 @given(damaged(TEXTS))
 def test_the_readers_of_a_run_take_any_text(data):
     text, summary = data.decode(errors="replace"), Summary()

@@ -19,11 +19,7 @@ _NOT_FOUND_IN_THE_RUNTIME = ("cudaErrorInvalidSymbol", "cudaErrorInvalidDeviceFu
 
 def death_of(process: Process) -> int:
     """When a call first found the process's context dead."""
-    dead = (
-        call
-        for call in process.calls
-        if call.result and errors.is_sticky(errors.name_of(call.result))
-    )
+    dead = (call for call in process.calls if errors.is_sticky_result(call.result))
     return next((call.sequence for call in dead), END_OF_TIME)
 
 
