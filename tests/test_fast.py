@@ -73,6 +73,18 @@ def test_a_driver_call_with_no_context_is_reported_unless_it_was_made_again_at_o
     assert causes(program) == []
 
 
+@pytest.mark.parametrize(
+    ("kind", "tries", "is_reported"), [("free", 1, False), ("free", 2, True), ("copy", 1, True)]
+)
+def test_the_runtimes_call_with_no_context_is_excused_only_if_a_retry_may_have_worked(
+    program, kind, tries, is_reported
+):
+    name = {"free": "FreeAsync", "copy": "MemcpyAsync"}[kind]
+    stack = (Frame(f"cuda{name}", module="/usr/lib/libcudart.so.13"), *program.stack("call();"))
+    program.calls += [Call(f"cu{name}", kind, n + 1, result=201, stack=stack) for n in range(tries)]
+    assert causes(program) == [("invalid-handle", "error")] * is_reported
+
+
 def dump_after_the_kernel(program):
     """The report's one cause, when the dump has the kernel's name but not its arguments."""
     program.events.append(as_fault(Trap(14, stack=(Frame("k(float const*, float*)"),), pid=1)))

@@ -24,14 +24,14 @@ def _prompted_a_context(call: Call, process: Process) -> bool:
     """The runtime makes some calls before it has a context; it then makes one, and tries again."""
     if call.result not in (_NO_CONTEXT, _CONTEXT_DESTROYED):
         return False
-    if call.result == _NO_CONTEXT and api_of(call).startswith("cuda"):
-        return True
     own = (other for other in process.all_calls() if other.thread == call.thread)
     later = (other for other in own if other.sequence > call.sequence)
     retry = min(later, key=lambda other: other.sequence, default=None)
-    if retry is None or retry.result == call.result:
-        return False
-    return retry.api == call.api and same_site(retry.stack, call.stack)
+    if retry and retry.api == call.api and same_site(retry.stack, call.stack):
+        return retry.result != call.result
+    # The trace may not have kept a retry that succeeded.
+    may_be_lost = call.kind in ("allocate", "free", "other")
+    return may_be_lost and call.result == _NO_CONTEXT and api_of(call).startswith("cuda")
 
 
 def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterator[ApiError]:
