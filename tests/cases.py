@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudadiag.rules.catalogue import cause_names, example
+from cudadiag.diagnose.catalogue import cause_names, example
 from tests.support import RECORDINGS, ROOT, TESTS, errors_in
 
 PROGRAMS = TESTS / "programs"

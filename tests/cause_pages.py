@@ -1,10 +1,10 @@
 """Writes docs/causes from the text that `explain` shows: `python -m tests.cause_pages`."""
 
-from cudadiag.rules.catalogue import cause_names, explanation
+from cudadiag.diagnose.catalogue import cause_names, explanation
 from tests.support import ROOT
 
 FOLDER = ROOT / "docs" / "causes"
-NOTICE = "<!-- Generated from cudadiag/rules/causes by `python -m tests.cause_pages`. -->\n"
+NOTICE = "<!-- Generated from cudadiag/diagnose/causes by `python -m tests.cause_pages`. -->\n"
 
 
 def pages():

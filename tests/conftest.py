@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cudadiag.collect.driver import probe_driver
-from cudadiag.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, compile_tracer
+from cudadiag.host.driver import probe_driver
+from cudadiag.inject.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, compile_tracer
 from tests.support import STANDIN, cudadiag
 
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from cudadiag.rules.catalogue import cause_names, example
-from cudadiag.rules.causes import unclassified
-from cudadiag.rules.registry import RULES
+from cudadiag.diagnose.catalogue import cause_names, example
+from cudadiag.diagnose.causes import unclassified
+from cudadiag.diagnose.registry import RULES
 from tests import cause_pages
 from tests.support import ROOT, cudadiag
 

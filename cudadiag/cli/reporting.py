@@ -136,9 +136,9 @@ def gated_reports(
         def command(
             format_name: str, files: list[tuple[str, Path]], no_config: bool, **arguments: Any
         ) -> None:
-            from cudadiag.collect.launcher import rank_among_many
             from cudadiag.pipeline.delivery import prepare_delivery
             from cudadiag.pipeline.gate import open_gate
+            from cudadiag.runner.launcher import rank_among_many
 
             names = "config", "fail_on", "baseline", "update_baseline"
             policy = {name: arguments.pop(name) for name in names}

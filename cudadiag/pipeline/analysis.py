@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cudadiag.collect.dump_files import is_elf_file, read_dump_file
-from cudadiag.collect.recorded_evidence import read_run
-from cudadiag.collect.recording import MANIFEST, Manifest, Recording, find_recordings
+from cudadiag.diagnose.catalogue import explanation
+from cudadiag.diagnose.triage.merging import Merger
+from cudadiag.diagnose.triage.verdict import CUT_SHORT, diagnose
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence, Gap
 from cudadiag.model.report import Report
-from cudadiag.rules.catalogue import explanation
-from cudadiag.rules.triage.merging import Merger
-from cudadiag.rules.triage.verdict import CUT_SHORT, diagnose
+from cudadiag.read.dump.evidence import is_elf_file, read_dump_file
+from cudadiag.recording.evidence import read_run
+from cudadiag.recording.folder import MANIFEST, Manifest, Recording, find_recordings
 
 _MAX_GAPS = 40
 
@@ -76,7 +76,7 @@ class ReportBuilder:
         elif name != "-" and is_elf_file(path):
             self.add(read_dump_file(path, source_root))
         else:
-            from cudadiag.collect.logs import read_logs
+            from cudadiag.read.logs.evidence import read_logs
 
             for evidence in read_logs(name, source_root):
                 self.add(evidence)

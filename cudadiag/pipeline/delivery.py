@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudadiag.collect import report_files
 from cudadiag.model.errors import InputError
 from cudadiag.model.report import Report
+from cudadiag.render import files as report_files
 from cudadiag.render import render
 
 

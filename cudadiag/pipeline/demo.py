@@ -6,15 +6,15 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from cudadiag.collect.driver import probe_driver
-from cudadiag.collect.options import RunOptions
-from cudadiag.collect.sanitizer import SanitizerUnavailableError, find_sanitizer
-from cudadiag.collect.toolkit import find_program
+from cudadiag.diagnose.catalogue import Example, example
+from cudadiag.host.driver import probe_driver
+from cudadiag.host.sanitizer import SanitizerUnavailableError, find_sanitizer
+from cudadiag.host.toolkit import find_program
 from cudadiag.model.errors import InputError
 from cudadiag.model.report import Report
 from cudadiag.pipeline.analysis import analyze_paths
 from cudadiag.pipeline.running import run_program
-from cudadiag.rules.catalogue import Example, example
+from cudadiag.runner.options import RunOptions
 
 RECORDINGS = Path(__file__).parent.parent / "examples"
 

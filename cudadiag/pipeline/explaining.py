@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cudadiag.facts import answers, error_search, errors, library_status, xids
+from cudadiag.cuda import answers, error_search, errors, library_status, xids
 from cudadiag.model.answer import Answer, Reason
 from cudadiag.model.errors import InputError
 
@@ -12,7 +12,7 @@ _MOST_ANSWERS, _MOST_SUGGESTIONS = 3, 6
 
 def _cause(name: str) -> Answer | None:
     # Imported late, as its types cost more time than the whole answer for a number.
-    from cudadiag.rules.catalogue import explanation
+    from cudadiag.diagnose.catalogue import explanation
 
     page = explanation(name)
     if page is None:
@@ -21,7 +21,7 @@ def _cause(name: str) -> Answer | None:
 
 
 def _causes() -> list[Answer]:
-    from cudadiag.rules.catalogue import cause_names
+    from cudadiag.diagnose.catalogue import cause_names
 
     return [answer for answer in map(_cause, cause_names()) if answer]
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from cudadiag.collect import policy_files
-from cudadiag.collect.options import RunOptions
-from cudadiag.collect.report_files import check_writable
-from cudadiag.collect.repository import repository_paths
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import KnownFinding, Settings
 from cudadiag.model.report import FailOn, Report
 from cudadiag.model.tools import NEED_A_SANITIZER
-from cudadiag.rules.policy import excuse_known, next_baseline, suppress
+from cudadiag.policy import files as policy_files
+from cudadiag.policy.excusing import excuse_known, next_baseline, suppress
+from cudadiag.policy.repository import repository_paths
+from cudadiag.render.files import check_writable
+from cudadiag.runner.options import RunOptions
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cudadiag.collect.gpu_code import read_file_contents
-from cudadiag.facts import architectures
+from cudadiag.cuda import architectures
+from cudadiag.diagnose.compatibility import judge
 from cudadiag.model.errors import InputError
 from cudadiag.model.inspection import Contents, Fit, Gpu, Inspection
-from cudadiag.rules.compatibility import judge
+from cudadiag.read.binary.gpu_code import read_file_contents
 
 _WORST_FIRST: tuple[Fit, ...] = ("cannot-run", "partly", "unknown", "runs")
 
@@ -32,7 +32,7 @@ def _named_driver(text: str) -> int:
 
 
 def _local_gpus() -> list[Gpu]:
-    from cudadiag.collect.driver import probe_driver
+    from cudadiag.host.driver import probe_driver
 
     return [Gpu(d.arch, d.name, d.driver_version) for d in probe_driver().devices]
 

@@ -7,18 +7,18 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from cudadiag.collect.options import RunOptions
-from cudadiag.collect.program import check_program
-from cudadiag.collect.record import record, unstarted_manifest
-from cudadiag.collect.sanitizer import check_arguments
-from cudadiag.collect.save import prepare_destination, save_recording
-from cudadiag.collect.supervise import catching_signals
 from cudadiag.model.report import Report
+from cudadiag.recording.save import prepare_destination, save_recording
+from cudadiag.runner.options import RunOptions
+from cudadiag.runner.program import check_program
+from cudadiag.runner.record import record, unstarted_manifest
+from cudadiag.runner.sanitizer import check_arguments
+from cudadiag.runner.supervise import catching_signals
 
 # What the analysis needs. It is loaded while the program runs, and we would only be waiting.
 _NEEDED_AFTERWARDS = (
-    "cudadiag.pipeline.analysis", "cudadiag.collect.prune", "cudadiag.collect.stack_names",
-    "cudadiag.parse.static_variables", "cudadiag.render.text", "pycxxfilt",
+    "cudadiag.pipeline.analysis", "cudadiag.recording.prune", "cudadiag.recording.stack_names",
+    "cudadiag.read.binary.static_variables", "cudadiag.render.text", "pycxxfilt",
 )  # fmt: skip
 
 

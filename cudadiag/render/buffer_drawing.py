@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cudadiag.facts.wording import counted
 from cudadiag.model.report import BufferUse
+from cudadiag.model.wording import counted
 
 # A stretch is drawn no smaller and no larger than this, as a share of the buffer's own width.
 _LEAST, _MOST = 0.12, 0.6

@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict
 
 from cudadiag import __version__
-from cudadiag.facts.architectures import release_name
-from cudadiag.facts.wording import dotted
+from cudadiag.cuda.architectures import release_name
 from cudadiag.model.machine import Checkup, Status, Tool
+from cudadiag.model.wording import dotted
 from cudadiag.render.layout import Layout, Style
 from cudadiag.render.plain import printable
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from cudadiag.facts.architectures import release_name
-from cudadiag.facts.wording import dotted
+from cudadiag.cuda.architectures import release_name
 from cudadiag.model.gpu import Target
 from cudadiag.model.inspection import Contents, Fit, Inspection, Verdict
+from cudadiag.model.wording import dotted
 from cudadiag.render.layout import Layout, Style
 from cudadiag.render.plain import printable
 

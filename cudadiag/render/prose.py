@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from cudadiag.facts.wording import counted
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Consequence, Diagnostic, Report
+from cudadiag.model.wording import counted
 from cudadiag.render.plain import printable
 
 _LISTED = 16

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cudadiag.collect.driver import probe_driver
+from cudadiag.host.driver import probe_driver
 from tests.benchmarks import commands, gpu, log_analysis
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from cudadiag.collect.toolkit import find_program
+from cudadiag.host.toolkit import find_program
 from tests.support import CUDADIAG
 
 EXPLAIN_GOAL = 1.5

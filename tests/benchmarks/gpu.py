@@ -8,9 +8,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from cudadiag.collect.options import RunOptions
-from cudadiag.collect.sanitizer import find_sanitizer, sanitizer_command
-from cudadiag.parse.trace_records import TRACE_BYTES
+from cudadiag.host.sanitizer import find_sanitizer
+from cudadiag.read.trace.records import TRACE_BYTES
+from cudadiag.runner.options import RunOptions
+from cudadiag.runner.sanitizer import sanitizer_command
 from tests.cases import PROGRAMS
 from tests.support import CUDADIAG
 

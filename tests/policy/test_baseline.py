@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import cudadiag as api
-from cudadiag.collect.policy_files import load_baseline, update_baseline
 from cudadiag.model.policy import KnownFinding
-from cudadiag.parse.baseline import read_baseline
+from cudadiag.policy.baseline import read_baseline
+from cudadiag.policy.files import load_baseline, update_baseline
 from tests.support import SAMPLES, TESTS, cudadiag, sample
 
 VERSION_1 = Path(__file__).parent / "version1"

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import KnownFinding
-from cudadiag.parse.baseline import baseline_text, read_baseline
-from cudadiag.parse.settings import read_settings
 from cudadiag.pipeline.gate import Gate
-from cudadiag.rules.policy import excuse_known, suppress
-from tests.reports.made_up import FINDINGS, INCONCLUSIVE
+from cudadiag.policy.baseline import baseline_text, read_baseline
+from cudadiag.policy.excusing import excuse_known, suppress
+from cudadiag.policy.settings import read_settings
+from tests.render.made_up import FINDINGS, INCONCLUSIVE
 
 VERSION_1 = Path(__file__).parent / "version1"
 EXAMPLES = int(os.environ.get("CUDADIAG_FUZZ_EXAMPLES", "100"))

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from cudadiag.model.policy import Suppression
-from cudadiag.rules.policy import excuse_known, next_baseline, suppress
-from tests.reports.made_up import CLEAN, FILE, LEAK, NO_DEVICE, OVERFLOW, RACE, at
+from cudadiag.policy.excusing import excuse_known, next_baseline, suppress
+from tests.render.made_up import CLEAN, FILE, LEAK, NO_DEVICE, OVERFLOW, RACE, at
 
 
 def report_of(*diagnostics, **changes):

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from cudadiag.collect.options import RunOptions
-from cudadiag.collect.policy_files import find_settings, load_settings
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import Settings
-from cudadiag.parse.settings import read_settings
 from cudadiag.pipeline.gate import Gate
+from cudadiag.policy.files import find_settings, load_settings
+from cudadiag.policy.settings import read_settings
+from cudadiag.runner.options import RunOptions
 from tests.support import SAMPLES, cudadiag
 
 VERSION_1 = Path(__file__).parent / "version1" / "cudadiag.toml"

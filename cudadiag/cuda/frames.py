@@ -1,0 +1,147 @@
+"""Which frames of a stack are the user's."""
+
+import re
+from functools import lru_cache
+
+from cudadiag.cuda.names import qualified_name, short_name
+from cudadiag.model.frames import Frame, Stack
+from cudadiag.model.trace import Call
+
+_PACKAGES = r"[/\\](site|dist)-packages[/\\]"
+_LIBRARY_FILE = re.compile(
+    _PACKAGES + r"|^<|/lib(64)?/python3[^/]*/|^/usr/(lib|include)/|/include/c\+\+/|/bits/"
+    r"|/(local|opt|lib)/cuda[-\d.]*/|/targets/[^/]+-linux/|NVIDIA GPU Computing Toolkit"
+    r"|/include/(cccl/|crt/|thrust/|cub/|cuda/(std/|__))|/thrust/(system|detail)/"
+    r"|/cub/(agent|device|block)/"
+    r"|/libcudacxx/|/aten/src/ATen/|tmpxft_|\.cudafe1\.|/torchinductor_[^/]*/|\.cubin\.cu$"
+    r"|/\.cupy/|^/dvs/|/bin/[^/.]+$|/cudadiag-[^/]*/python/"
+    r"|(^|/)(cuda_runtime\.h|cuda_fp\d+\.hpp|cuda_bf16\.hpp|device_(atomic_)?functions\.h(pp)?"
+    r"|sm_\d+_\w+\.hpp|default_program)$"
+)
+_PLUMBING = re.compile(
+    r"^(libcuda\.|libcudart|nvcuda|cudart|libcudadiag_tracer|libsanitizer-|libc\.so|libc-2"
+    r"|libpthread|libdl\.|ld-linux|libstdc\+\+|libgcc_s|libffi|_ctypes|(lib)?python[\d.]*(\.so|$))",
+    re.IGNORECASE,
+)
+_VENDOR = re.compile(
+    r"^(lib)?(cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|cufile|nccl|npp|nvjpeg|nvrtc"
+    r"|nvinfer|nvshmem|torch|c10|tensorflow|xla|onnxruntime|opencv|ggml|mpi|open-pal|mca_|uc[mpst]"
+    r"|gomp|realm|hwloc|__triton|cuda_utils)",
+    re.IGNORECASE,
+)
+_API = re.compile(r"^(cuda|cu)[A-Z]\w+$")
+_INTERNAL_FUNCTION = re.compile(
+    r"^(libcudart_static_|__cuda|cudart::|__device_stub|__wrapper__device_stub|__assertfail"
+    r"|__[pP]yx_|__libc_|_start$|thrust::|cub::|std::|cuda::(std::|__)|__gnu_cxx::)"
+)
+_API_SUFFIX = re.compile(r"(_v\d+)?(_pt(ds|sz))?$")
+
+
+def base_name(path: str) -> str:
+    """The last part of a POSIX or Windows path."""
+    return re.split(r"[/\\]", path)[-1]
+
+
+def is_library_module(path: str) -> bool:
+    name = base_name(path)
+    return bool(
+        _PLUMBING.match(name)
+        or (_VENDOR.match(name) and re.search(r"\.(so|dll)", name))
+        or re.search(_PACKAGES, path)
+    )
+
+
+def is_library_file(path: str) -> bool:
+    return bool(_LIBRARY_FILE.search(path))
+
+
+@lru_cache(maxsize=1 << 14)
+def is_library(frame: Frame) -> bool:
+    """Whether a frame belongs to CUDA, a framework or the system."""
+    name = qualified_name(frame.function)
+    if _INTERNAL_FUNCTION.match(name) or is_library_file(frame.file):
+        return True
+    if not frame.file and _API.match(name):
+        return True
+    return is_library_module(frame.module)
+
+
+def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:
+    """The frames of the user's own code, without the wrapper that nvcc makes for a kernel."""
+    kernel_name = short_name(kernel) if kernel else None
+    frames: list[Frame] = []
+    for frame in stack:
+        stub = re.search(r"__device_stub_(_Z\w+)", frame.function)
+        if stub and not kernel_name:
+            kernel_name = short_name(stub[1])
+        is_native = frame.offset is not None or bool(frame.module)
+        is_wrapper = is_native and not frames and short_name(frame.function) == kernel_name
+        if is_wrapper:
+            kernel_name = ""  # only the first frame of that name is the wrapper
+        elif not is_library(frame):
+            frames.append(frame)
+    return frames
+
+
+def user_line(stack: Stack, kernel: str = "") -> Frame | None:
+    """The innermost frame of the user's that has a source line."""
+    return next((frame for frame in user_frames(stack, kernel) if frame.file and frame.line), None)
+
+
+def plain_api(name: str) -> str:
+    """`cuMemcpyHtoD_v2_ptds` becomes `cuMemcpyHtoD`."""
+    return _API_SUFFIX.sub("", name, count=1)
+
+
+def _runtime_api(stack: Stack) -> str:
+    """The runtime function through which a driver call was made, or an empty string."""
+    names = [short_name(frame.function) for frame in stack if is_library(frame)]
+    return plain_api(next((name for name in names if re.match(r"cuda[A-Z]", name)), ""))
+
+
+def api_of(call: Call) -> str:
+    """A traced call's name, as the user wrote it."""
+    return _runtime_api(call.stack) or plain_api(call.api)
+
+
+def calling_library(stack: Stack) -> str:
+    """The file name of the library that made a CUDA call, or an empty string if the user did."""
+    for frame in stack:
+        if _PLUMBING.match(base_name(frame.module)) or not frame.module:
+            continue
+        if is_library_module(frame.module):
+            # cuda-python only passes the user's own calls on.
+            return "" if "/cuda/bindings/" in frame.module else base_name(frame.module)
+        if not is_library(frame):
+            return ""
+    return ""
+
+
+def is_python(frame: Frame) -> bool:
+    return frame.file.endswith(".py")
+
+
+def _places(frame: Frame) -> set[tuple[str, int]]:
+    places = {(base_name(frame.file), frame.line)} if frame.line else set()
+    if frame.module and frame.offset:
+        # Tools disagree on whether an offset includes a fixed executable's load address.
+        places.add((base_name(frame.module), frame.offset % 0x400000))
+    return places
+
+
+@lru_cache(maxsize=1 << 12)
+def same_site(first: Stack, second: Stack) -> bool:
+    """Whether two stacks show the same call of the user's, though different tools took them."""
+    own, other = user_frames(first), user_frames(second)
+    if not own or not other:
+        return not own and not other
+    if not own[0].function and not other[0].function:
+        # In a stripped binary the runtime's own frames look like the user's, and differ by tool.
+        shorter, longer = sorted((own, other), key=len)
+        places = set().union(*map(_places, longer))
+        return all(_places(frame) & places for frame in shorter[1:4] or shorter)
+    return any(
+        _places(frames[0]) & _places(frame)
+        for frames, rest in ((own, other), (other, own))
+        for frame in rest[:3]
+    )

@@ -1,0 +1,70 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "capture-violation"
+
+_PROBLEMS = {
+    "cudaErrorStreamCaptureUnsupported": (
+        "is not allowed while a stream is being captured",
+        (
+            "move it before the capture begins or after it ends; to allocate inside, use"
+            " `cudaMallocAsync`"
+        ),
+    ),
+    "cudaErrorStreamCaptureImplicit": (
+        "uses the default stream while another stream is being captured",
+        "give it the capturing stream, or move it out of the capture",
+    ),
+    "cudaErrorStreamCaptureInvalidated": (
+        "finds that an earlier call broke the stream capture",
+        (
+            "look inside the capture for a synchronisation, an allocation or work on the default"
+            " stream"
+        ),
+    ),
+    "cudaErrorStreamCaptureUnjoined": (
+        "ends a capture whose side stream was never joined",
+        "record an event in the side stream, and make the first stream wait for it",
+    ),
+    "cudaErrorStreamCaptureUnmatched": (
+        "ends a capture that another stream began",
+        "end the capture on the stream that began it",
+    ),
+    "cudaErrorStreamCaptureMerge": (
+        "would merge two separate captures",
+        "fork the second stream from the first with an event, not with a capture of its own",
+    ),
+    "cudaErrorStreamCaptureIsolation": (
+        "makes captured work depend on work outside the capture",
+        "wait for that work before the capture begins",
+    ),
+    "cudaErrorStreamCaptureWrongThread": (
+        "ends a capture that another thread began",
+        "end it in the same thread, or use `cudaStreamCaptureModeRelaxed`",
+    ),
+    "cudaErrorCapturedEvent": (
+        "queries or waits for an event that was recorded in a capture",
+        "use that event only in `cudaStreamWaitEvent` inside the capture",
+    ),
+}
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if incident.error not in _PROBLEMS:
+        return None
+    problem, fix = _PROBLEMS[incident.error]
+    begins = [
+        c for c in incident.calls if c.kind == "begin-capture" and c.sequence < incident.moment
+    ]
+    began = incident.line_of(begins[-1]) if begins else None
+    subject = f"the launch of {incident.kernel_name}" if incident.launch else incident.call_name
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed",
+        f"{subject} {problem}",
+        labels=[
+            incident.label("call", incident.site, "refused here"),
+            incident.label("conflict", began, "the capture began here"),
+        ],
+        help=[fix],
+    )

@@ -1,0 +1,108 @@
+import re
+
+from cudadiag.cuda.frames import is_library
+from cudadiag.diagnose.incident import Incident
+from cudadiag.model.events import Assertion
+from cudadiag.model.report import Diagnostic
+from cudadiag.model.wording import counted
+
+CAUSE = "device-assert"
+
+_ERROR = "cudaErrorAssert"
+_FIND_CONDITION = (
+    'the assert printed its condition on stderr: look for a line with "Assertion `...` failed"'
+)
+_CHECK_INDICES = (
+    "print the indices' `.min()` and `.max()` before this line, and compare them with the size"
+)
+# PyTorch's asserts, by the expression or message that they print, in its users' terms.
+_PYTORCH = (
+    (
+        r"\b(t|cur_target|target_idx) (>=|<).*(n_classes|dim)",
+        "a label is outside the range of classes",
+        (
+            "labels must be from 0 to the number of classes minus 1, or equal `ignore_index`:"
+            " compare `labels.min()` and `labels.max()` with `logits.shape[1]`"
+        ),
+    ),
+    (
+        r"srcIndex < srcSelectDimSize|dstIndex < dst\w+DimSize|vectorized gather kernel index"
+        r"|ind ?>= ?0 && ind ?< ?ind_dim_size",
+        "an index is outside an embedding table or an indexed dimension",
+        (
+            "every id must be from 0 to `num_embeddings` minus 1: compare `ids.min()` and"
+            " `ids.max()` with the table's size, also for position ids and added tokens"
+        ),
+    ),
+    (
+        r"idx_dim >= 0|scatter gather kernel",
+        "an index of `gather`, `scatter` or `one_hot` is outside its dimension",
+        _CHECK_INDICES,
+    ),
+    (r"index out of bounds", "a tensor is indexed outside its size", _CHECK_INDICES),
+    (
+        r"(input|target)_val >= zero",
+        "`binary_cross_entropy` is given a value outside 0 to 1, or a NaN",
+        "use `binary_cross_entropy_with_logits` on the raw outputs, and look for NaNs",
+    ),
+    (
+        r"probability tensor contains|invalid multinomial distribution",
+        "the probabilities given to `multinomial` are negative, infinite, NaN or all zero",
+        "check the logits for NaN and infinity, and the temperature for zero",
+    ),
+)
+
+
+def _in_users_terms(expression: str) -> tuple[str, str] | None:
+    known = (row for row in _PYTORCH if re.search(row[0], expression, re.IGNORECASE))
+    return next(((meaning, fix) for _, meaning, fix in known), None)
+
+
+def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
+    first, place = printed[0], printed[0].place
+    is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", place.file, re.IGNORECASE))
+    own = None if is_library(place) or is_framework else incident.locate(place)
+    failed = f"`{first.expression}` failed"
+    message, fix = (None if own else _in_users_terms(first.expression)) or (
+        f"the assertion {failed} in {incident.kernel_name}",
+        "fix the input that breaks this condition, or the condition if it is wrong",
+    )
+    threads = counted(len({(event.thread, event.block) for event in printed}), "thread")
+    who = f"the first to fail was thread {first.thread} of block {first.block}"
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed",
+        message,
+        at=own,
+        labels=[
+            incident.label("access", own, f"false in {threads}"),
+            incident.launch_label("this call launched the kernel" if incident.in_python else ""),
+        ],
+        notes=[
+            f"{failed} at {place.file}:{place.line}" if place.file and not own else "",
+            who if first.thread else "",
+        ],
+        help=[fix, "" if own or incident.site else incident.rerun_advice],
+        error=_ERROR,
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if printed := [event for event in incident.events if isinstance(event, Assertion)]:
+        return _with_condition(incident, printed)
+    message = f"an assert failed in {incident.kernel_name}"
+    if incident.fault and incident.fault.kind == "assert":
+        labels = [incident.launch_label()]
+        return incident.diagnostic(
+            CAUSE, "confirmed", message, labels=labels, help=[_FIND_CONDITION], error=_ERROR
+        )
+    if incident.error != _ERROR:
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        "likely",
+        message,
+        labels=[incident.label("call", incident.site, "only reported here")],
+        notes=["the call that reports it is probably innocent"],
+        help=[_FIND_CONDITION, incident.rerun_advice],
+    )

@@ -1,0 +1,30 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "driver-mismatch"
+
+_PROBLEMS = {
+    "cudaErrorSystemDriverMismatch": (
+        "the driver's library and its kernel module are of different versions",
+        "after a driver update, reboot; in a container, remove any libcuda that the image brings",
+    ),
+    "cudaErrorCompatNotSupportedOnDevice": (
+        "a forward-compatibility libcuda is loaded, and this GPU does not support that",
+        "take the `compat` folder off the library path, or update the host's driver",
+    ),
+    "cudaErrorStubLibrary": (
+        "the program loaded the toolkit's stub libcuda, not the driver",
+        "take the `stubs` folder off LD_LIBRARY_PATH and the program's rpath",
+    ),
+    "cudaErrorSystemNotReady": (
+        "a part of the driver stack is not running or does not match",
+        "on an NVSwitch machine, start the fabric manager of the driver's own version",
+    ),
+}
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if incident.error not in _PROBLEMS:
+        return None
+    message, fix = _PROBLEMS[incident.error]
+    return incident.call_diagnostic(CAUSE, "likely", message, help=[fix])

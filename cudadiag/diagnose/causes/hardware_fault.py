@@ -1,0 +1,47 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.notices import quoted_note, xid_of
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "hardware-fault"
+
+_PROBLEMS = {
+    "cudaErrorECCUncorrectable": "the GPU's memory has an error that ECC could not correct",
+    "cudaErrorNvlinkUncorrectable": "an NVLink connection has an error that could not be corrected",
+}
+_INNOCENT = "the program is probably not at fault"
+
+
+def _from_the_driver(incident: Incident) -> Diagnostic | None:
+    if incident.is_notice("gpu-lost"):
+        return incident.diagnostic(
+            CAUSE,
+            "likely",
+            "the driver can no longer reach the GPU",
+            notes=[quoted_note(incident), _INNOCENT],
+            help=["check the card's power, cooling and seating, then turn the machine off and on"],
+        )
+    xid = xid_of(incident)
+    if xid is None or xid.causes != (CAUSE,):
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        "likely" if xid.blame == "hardware" else "possible",
+        f"{xid.title} (Xid {xid.number})",
+        notes=[quoted_note(incident), _INNOCENT],
+        help=[xid.next_step],
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if incident.error not in _PROBLEMS:
+        return _from_the_driver(incident)
+    return incident.call_diagnostic(
+        CAUSE,
+        "likely",
+        _PROBLEMS[incident.error],
+        notes=[_INNOCENT],
+        help=[
+            "look for Xid lines in `dmesg`, and run on another GPU; report the card if it happens"
+            " again"
+        ],
+    )

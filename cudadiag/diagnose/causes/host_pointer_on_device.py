@@ -1,0 +1,119 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.addresses import looks_like_host
+from cudadiag.diagnose.memory.bad_access import (
+    ILLEGAL_ADDRESS,
+    BadAccess,
+    access_label,
+    bad_access,
+    verb,
+)
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "host-pointer-on-device"
+_FIX = "allocate with `cudaMalloc`, copy the data with `cudaMemcpy`, and pass the device pointer"
+_OR_A_SYMBOL = (
+    "a __device__ or __constant__ symbol passed as a pointer (symbol-as-pointer) looks the same"
+)
+
+
+def _in_memset(incident: Incident) -> Diagnostic | None:
+    sides = incident.sides
+    if len(sides) != 1 or sides[0].place.kind != "host":
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed",
+        f"{incident.call_name} is given {sides[0].place}",
+        labels=[incident.label("call", incident.site, "this needs device memory")],
+        help=["pass the device pointer itself, not its address; for host memory use `memset`"],
+    )
+
+
+def _by_argument_alone(access: BadAccess) -> Diagnostic | None:
+    """A core dump has the arguments, but no map of the host's memory."""
+    incident = access.incident
+    pointer = next((p for p in access.pointers if looks_like_host(p.value)), None)
+    if pointer is None or incident.process:
+        return None
+    what = looks_like_host(pointer.value)
+    return incident.diagnostic(
+        CAUSE,
+        "possible" if "static" in what else "likely",
+        f"{incident.kernel_name} is given a host address: {pointer} is {pointer.value:#x}, like"
+        f" {what}",
+        labels=[access_label(incident, "an illegal address here")],
+        notes=[_OR_A_SYMBOL if "static" in what else ""],
+        help=[_FIX, incident.rerun_advice],
+        error=ILLEGAL_ADDRESS,
+    )
+
+
+def _by_address_alone(access: BadAccess) -> Diagnostic | None:
+    incident, place = access.incident, access.place
+    if place is None or access.buffer:
+        return None
+    is_mapped = place.kind == "host"
+    what = str(place) if is_mapped else "" if incident.process else looks_like_host(place.address)
+    if not what or (access.suspect and access.suspect.distance < 1 << 32 and not is_mapped):
+        return None
+    # The heap's mappings are large, and lie close enough to the GPU's for a wild index to hit.
+    is_near = access.suspect is not None and access.suspect.distance < 1 << 34
+    may_be_chance = is_mapped and is_near and not any(p.may_lead_on for p in access.pointers)
+    return incident.diagnostic(
+        CAUSE,
+        "possible" if may_be_chance or ("static" in what and not is_mapped) else "likely",
+        f"{incident.kernel_name} {verb(access.fault)} {what}",
+        labels=[access_label(incident, f"at {place.address:#x}"), incident.launch_label()],
+        notes=[
+            (
+                "no argument points there, so the pointer came from a struct or from device memory"
+                if access.traced
+                else ""
+            ),
+            "a wild index could also land there" if may_be_chance else "",
+            ("" if is_mapped else _OR_A_SYMBOL),
+        ],
+        help=[
+            _FIX,
+            "every pointer inside a copied struct needs its own device copy",
+            incident.rerun_advice,
+        ],
+        error=ILLEGAL_ADDRESS,
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    access = bad_access(incident)
+    if access is None:
+        return _in_memset(incident)
+    pointer = access.through("host")
+    if pointer is None:
+        return _by_address_alone(access) if access.addresses else _by_argument_alone(access)
+    is_nested = pointer.upload is not None or pointer.field is not None
+    return incident.diagnostic(
+        CAUSE,
+        access.confidence,
+        f"{incident.kernel_name} is given a host pointer: {pointer} points to {pointer.place}",
+        # The launch is innocent when the pointer arrived in a copy.
+        at=incident.access if pointer.upload else incident.site,
+        labels=[
+            incident.launch_label("" if pointer.upload else f"{pointer} points to {pointer.place}"),
+            incident.label(
+                "call",
+                incident.line_of(pointer.upload),
+                "the host pointer was copied to the GPU here",
+            ),
+            access_label(incident, "through it here"),
+        ],
+        notes=["copying a struct copies its pointers, not what they point to" if is_nested else ""],
+        help=[
+            (
+                "give the inner data its own `cudaMalloc` and `cudaMemcpy`, and put that pointer in"
+                " the struct"
+                if is_nested
+                else _FIX
+            ),
+            incident.rerun_advice,
+        ],
+        error=ILLEGAL_ADDRESS,
+    )

@@ -1,0 +1,34 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, bad_access
+from cudadiag.model.report import Diagnostic
+from cudadiag.model.wording import size_text
+
+CAUSE = "index-overflow"
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    access = bad_access(incident)
+    if access is None or not access.buffer or not access.suspect or not access.suspect.wrap:
+        return None
+    element = access.suspect.wrap
+    index = (min(access.addresses) - access.suspect.pointer.value) // element
+    if index >= 0:
+        return None
+    unit = "byte offset" if element < access.element else "index"
+    return incident.diagnostic(
+        CAUSE,
+        access.confidence,
+        f"a 32-bit {unit} overflows in {incident.kernel_name}: {index + (1 << 32):,} becomes"
+        f" {index:,}",
+        labels=access.labels(f"at {unit} {index:,}"),
+        notes=[
+            f"{access.buffer_name} holds {size_text(access.buffer.size)}, and every bad address "
+            f"would lie inside it if the {unit} had not wrapped at 2^31"
+        ],
+        help=[
+            "compute the index in 64 bits: cast the first factor, as in `size_t(row) * width`",
+            incident.rerun_advice,
+        ],
+        error=ILLEGAL_ADDRESS,
+        buffer=access.picture(access.buffer),
+    )

@@ -1,0 +1,53 @@
+import re
+
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.source_text import call_arguments
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "invalid-symbol"
+
+
+def _missing_from_module(incident: Incident) -> Diagnostic:
+    name = incident.call.name if incident.call else ""
+    unnamed = f"{incident.call_name} did not find the name"
+    return incident.call_diagnostic(
+        CAUSE,
+        "confirmed",
+        f"the module has nothing named `{name}`" if name else unnamed,
+        help=['check the spelling; C++ names are mangled, so declare it `extern "C"`'],
+    )
+
+
+def _not_a_symbol(incident: Incident) -> Diagnostic:
+    arguments = call_arguments(incident.code_around(incident.site, after=2), incident.api)
+    position = 0 if "ToSymbol" in incident.api else 1
+    given = arguments[position] if len(arguments) > position else ""
+    takes_letters = any(re.search(r"Symbol\w*<char \[", f.function) for f in incident.first.stack)
+    is_string = given.startswith('"') or takes_letters
+    if is_string:
+        what, bare = "a string, not the symbol itself", given.strip('"')
+        fix = f"drop the quotes: pass `{bare}`" if given else "drop the quotes"
+    elif given.startswith("&") or re.search(r"[+\[]", given):
+        what = f"`{given}`, an address and not the symbol itself"
+        fix = "pass the bare name, and use the `offset` parameter to reach inside it"
+    else:
+        what = "something that is not a device symbol"
+        fix = (
+            "pass the bare name of a `__device__` or `__constant__` variable; for memory from"
+            " `cudaMalloc`, use `cudaMemcpy`"
+        )
+    in_old_logs = "old runtimes also say this when the binary has no code for the GPU"
+    return incident.call_diagnostic(
+        CAUSE,
+        "confirmed" if is_string else "likely",
+        f"{incident.call_name} is given {what}",
+        notes=["" if incident.evidence.run else in_old_logs],
+        help=[fix, "" if is_string else incident.rerun_advice],
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    is_lookup = incident.api.startswith(("cuModuleGet", "cuLibraryGet"))
+    if is_lookup and incident.error == "cudaErrorSymbolNotFound":
+        return _missing_from_module(incident)
+    return _not_a_symbol(incident) if incident.error == "cudaErrorInvalidSymbol" else None

@@ -1,0 +1,23 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, access_label, verb
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "local-out-of-bounds"
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    fault = incident.fault
+    if fault is None or fault.kind != "access" or fault.space != "local":
+        return None
+    frame_size = incident.launch.kernel.local_size if incident.launch else 0
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed" if fault.address is not None else "likely",
+        f"{incident.kernel_name} {verb(fault)} an address outside a thread's local memory",
+        labels=[access_label(incident, "outside a local array here"), incident.launch_label()],
+        notes=[
+            f"the kernel's local variables take {frame_size:,} bytes a thread" if frame_size else ""
+        ],
+        help=["check the index of the array that is declared inside the function against its size"],
+        error=ILLEGAL_ADDRESS,
+    )

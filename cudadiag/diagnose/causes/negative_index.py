@@ -1,0 +1,60 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, bad_access, verb
+from cudadiag.model.report import Diagnostic
+from cudadiag.model.wording import counted, span_text
+
+CAUSE = "negative-index"
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    access = bad_access(incident)
+    if access is None or not access.buffer or not access.suspect or not access.addresses:
+        return None
+    buffer, suspect = access.buffer, access.suspect
+    wrapped = suspect.wrap << 32
+    below = [
+        address - wrapped for address in access.addresses if address - wrapped < buffer.address
+    ]
+    # With both ends overrun, or a far guess from a log, the plain cause is the honest one.
+    if 2 * len(below) < len(access.addresses) or (not access.traced and suspect.distance > 1 << 16):
+        return None
+    low, high = ((at - suspect.pointer.value) // access.element for at in (min(below), max(below)))
+    indexes = f"index {span_text(low, high)}"
+    fault = min(incident.faults, key=lambda each: each.address or 0)
+    is_edge = suspect.on_line or low >= -2
+    return incident.diagnostic(
+        CAUSE,
+        access.confidence,
+        f"{incident.kernel_name} {verb(fault)} {indexes}, before the start of {access.buffer_name}",
+        labels=access.labels(f"{indexes} here"),
+        notes=[
+            (
+                f"thread {fault.thread} of block {fault.block} is"
+                f" {counted(buffer.address - min(below), 'byte')} before a buffer of"
+                f" {counted(buffer.size // access.element, 'element')}"
+                if fault.thread
+                else ""
+            ),
+            f"the index is unsigned, so {low} became {low + (1 << 32):,}" if wrapped else "",
+            (
+                "other accesses on this line pass the buffer's end"
+                if len(below) < len(access.addresses)
+                else ""
+            ),
+        ],
+        help=[
+            (
+                f"guard the lower edge, as in `if (i >= {-low})`, or clamp the index to 0"
+                if is_edge
+                else "check that the index is at least 0 before it is used"
+            ),
+            (
+                "if the index is read from memory, look for a marker such as -1 in the data"
+                if low == high == -1 and not suspect.on_line
+                else ""
+            ),
+            incident.rerun_advice,
+        ],
+        error=ILLEGAL_ADDRESS,
+        buffer=access.picture(buffer),
+    )

@@ -1,0 +1,41 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "no-device"
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if incident.is_notice("no-driver"):
+        return incident.diagnostic(
+            CAUSE,
+            "confirmed",
+            f"{'this' if incident.evidence.run else 'the'} machine has no NVIDIA driver",
+            notes=[incident.first.text],
+            help=[
+                (
+                    "install the driver; in a container, start it with GPU access, as with `--gpus"
+                    " all`"
+                ),
+                "with no GPU, `cudadiag analyze` reads a log or a recording from another machine",
+            ],
+        )
+    if incident.error == "cudaErrorDevicesUnavailable":
+        fix = "`nvidia-smi` shows whether another process holds it in exclusive mode"
+        return incident.call_diagnostic(
+            CAUSE, "likely", "the GPU is busy or unavailable", help=[fix]
+        )
+    if incident.error != "cudaErrorNoDevice":
+        return None
+    visible = incident.process.visible_devices if incident.process else None
+    return incident.call_diagnostic(
+        CAUSE,
+        "confirmed",
+        "the program sees no GPU",
+        notes=["" if visible is None else f'CUDA_VISIBLE_DEVICES is "{visible}"'],
+        help=[
+            "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and that the container or job was given"
+            " a GPU"
+            if visible is None
+            else "unset CUDA_VISIBLE_DEVICES, or set it to a GPU that `nvidia-smi -L` lists"
+        ],
+    )

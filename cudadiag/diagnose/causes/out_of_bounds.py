@@ -1,0 +1,112 @@
+from cudadiag.cuda.names import element_size
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.addresses import buffer_noun
+from cudadiag.diagnose.memory.bad_access import (
+    ILLEGAL_ADDRESS,
+    BadAccess,
+    access_label,
+    bad_access,
+    verb,
+)
+from cudadiag.diagnose.memory.mistakes import overrun_mistake
+from cudadiag.model.report import Diagnostic
+from cudadiag.model.trace import Allocation
+from cudadiag.model.wording import counted, size_text, span_text
+
+CAUSE = "out-of-bounds"
+_CHECK_INDEX = (
+    "check the index against the buffer's size; if it is read from memory, check that data"
+)
+
+
+def _past_the_end(access: BadAccess, buffer: Allocation) -> Diagnostic:
+    incident, element = access.incident, access.element
+    beyond = [
+        at for at in access.addresses if at + access.fault.size > buffer.end
+    ] or access.addresses
+    low, high = (
+        (min(beyond) - buffer.address) // element,
+        (max(beyond) + max(access.fault.size, 1) - 1 - buffer.address) // element,
+    )
+    low = max(low, buffer.size // element) if high >= buffer.size // element else low
+    reach = max(beyond) + access.fault.size - buffer.end
+    mistake = overrun_mistake(access, buffer) if reach <= 64 * max(buffer.size, 1024) else None
+    type_name = access.suspect.pointer.element if access.suspect else ""
+    # With no type, the width of one access need not be that of one element.
+    if element_size(type_name):
+        where = f"index {span_text(low, high)}"
+        holds = (
+            f"{counted(buffer.size // element, 'element')} of `{type_name}` ({buffer.size:,} bytes)"
+        )
+    else:
+        where = f"bytes {span_text(min(beyond) - buffer.address, buffer.size + reach - 1)}"
+        holds = counted(buffer.size, "byte")
+    return incident.diagnostic(
+        CAUSE,
+        access.confidence,
+        f"{incident.kernel_name} {verb(access.fault)} past the end of {access.buffer_name}",
+        labels=access.labels(f"{where} here"),
+        notes=[
+            (
+                f"the {buffer_noun(buffer)} holds {holds}; the accesses reach {size_text(reach)}"
+                " past its end"
+                if reach > 0
+                else ""
+            ),
+            mistake.note if mistake else "",
+            (
+                ""
+                if incident.process
+                else "the buffer meant may be another one, or one that was freed"
+            ),
+        ],
+        help=[mistake.help if mistake else _CHECK_INDEX, incident.rerun_advice],
+        error=ILLEGAL_ADDRESS,
+        buffer=access.picture(buffer),
+    )
+
+
+def _somewhere(access: BadAccess) -> Diagnostic | None:
+    incident = access.incident
+    buffers = {
+        p.place.allocation.address: p.place.allocation
+        for p in access.pointers
+        if p.place.allocation
+    }
+    has_garbage = any(p.declared and p.place.kind == "unknown" for p in access.pointers)
+    if not access.addresses:
+        may_wrap = any(buffer.size >= 1 << 31 for buffer in buffers.values())
+        may_lead_on = any(pointer.may_lead_on for pointer in access.pointers)
+        if may_wrap or may_lead_on or has_garbage or not buffers:
+            return None
+        note = "every pointer argument lies in a live allocation, so the offset from one is wrong"
+    elif has_garbage and access.suspect and access.suspect.pointer.place.kind == "unknown":
+        return None
+    elif access.suspect:
+        note = (
+            f"{access.addresses[0]:#x} is {size_text(access.suspect.distance)} from the closest"
+            " buffer"
+        )
+        note += " among the arguments" if access.traced else ""
+    else:
+        note = f"the first bad address is {access.addresses[0]:#x}"
+    far_guess = not access.traced and (access.suspect is None or access.suspect.distance > 1 << 20)
+    return incident.diagnostic(
+        CAUSE,
+        "possible" if far_guess else "likely",
+        f"{incident.kernel_name} {verb(access.fault)} memory outside every allocation",
+        labels=[access_label(incident, "it here"), incident.launch_label()],
+        notes=[note, "a freed or host pointer would look the same" if far_guess else ""],
+        help=[_CHECK_INDEX, incident.rerun_advice],
+        error=ILLEGAL_ADDRESS,
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    access = bad_access(incident)
+    if access is None:
+        return None
+    buffer = access.buffer
+    if buffer and access.addresses and max(access.addresses) >= buffer.address:
+        return _past_the_end(access, buffer)
+    return _somewhere(access)

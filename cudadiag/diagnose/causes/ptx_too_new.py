@@ -1,0 +1,41 @@
+from cudadiag.cuda import architectures
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.notices import quoted_note
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "ptx-too-new"
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    code, device = incident.call.code if incident.call else None, incident.device
+    too_new = (
+        [t for t in code.targets if architectures.is_too_new(t, device.driver_version)]
+        if code and device
+        else []
+    )
+    is_said = incident.error == "cudaErrorUnsupportedPtxVersion" or incident.is_notice(
+        "ptx-version"
+    )
+    if not too_new and not is_said:
+        return None
+    notes = [*incident.driver_notes, quoted_note(incident)]
+    if too_new and device and (version := too_new[0].ptx_version):
+        needed, have = map(
+            architectures.release_name,
+            (architectures.release_for_ptx(version), device.driver_version),
+        )
+        notes = [
+            f"PTX {version[0]}.{version[1]} needs a driver for CUDA {needed}, and this one is for"
+            f" CUDA {have}"
+        ]
+    flag = f"`{architectures.build_settings(device.arch)['nvcc']}`" if device else "`-arch=native`"
+    return incident.call_diagnostic(
+        CAUSE,
+        "confirmed",
+        "the program's PTX comes from a newer toolkit than the driver can read",
+        notes=notes,
+        help=[
+            "update the driver; or build with an older toolkit; or ship machine code for this GPU"
+            f" with {flag}"
+        ],
+    )

@@ -1,0 +1,48 @@
+from cudadiag.cuda import errors
+from cudadiag.diagnose.incident import Incident
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "stale-async-error"
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    """Stands alone only where the first fault is not in the evidence."""
+    error = errors.by_text(incident.error or "")
+    if error is None or not (error.sticky or incident.is_last_error_check):
+        return None
+    if not error.sticky and (incident.evidence.run is None or error.number != 1):
+        return None  # the error's own rule says more
+    if error.sticky:
+        message = (
+            f"an earlier kernel failed ({error.message}), and {incident.call_name} only reports it"
+        )
+        note = (
+            "the reported line is probably innocent: kernels run asynchronously, and after a fault"
+            " every call fails"
+        )
+    else:
+        message = f"{incident.call_name} returns the error of an earlier call ({error.message})"
+        note = "the reported line is probably innocent: the last error stays set until it is read"
+    run = incident.evidence.run
+    if run is None:
+        step = "find the guilty line with `cudadiag run ./your-program`"
+    elif incident.evidence.unreported:
+        step = (
+            "other reports used up the sanitizer's limit: run again with"
+            " `--sanitizer-arg=--print-limit=0`"
+        )
+    elif run.tool != "memcheck":
+        step = "find the guilty line with a plain `cudadiag run`, which uses memcheck"
+    else:
+        step = (
+            "the sanitizer did not see the fault: try `cudadiag run --fast`, which has the GPU"
+            " report it"
+        )
+    return incident.diagnostic(
+        CAUSE,
+        "likely",
+        message,
+        labels=[incident.label("call", incident.site, "the error surfaces here")],
+        notes=[note],
+        help=[step],
+    )

@@ -1,0 +1,117 @@
+import re
+from dataclasses import replace
+
+from cudadiag.cuda import errors
+from cudadiag.cuda.advice import likely_causes
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, BadAccess, access_label, bad_access
+from cudadiag.diagnose.notices import quoted_note, status_of, value_of, xid_of
+from cudadiag.model.report import Diagnostic
+
+CAUSE = "unclassified"
+
+_BLAME = {
+    "program": "this Xid usually means a bug in the program, not broken hardware",
+    "driver": "this Xid usually means a fault in the driver, not in the program",
+}
+
+
+def _candidates(causes: list[str]) -> str:
+    return f"the likely causes, in order: {', '.join(causes)}" if causes else ""
+
+
+def _wild_access(access: BadAccess) -> Diagnostic:
+    incident = access.incident
+    garbage = [p for p in access.pointers if p.declared and p.place.kind == "unknown"]
+    if garbage and incident.process:
+        notes = [
+            f"{garbage[0]} is {garbage[0].place}",
+            "it may never have been set, or have been cut to 32 bits",
+        ]
+        fix = "find where that pointer gets its value"
+    else:
+        large = any(p.place.allocation and p.place.allocation.size >> 31 for p in access.pointers)
+        notes = [
+            _candidates(
+                ["index-overflow", "out-of-bounds"] if large else likely_causes(ILLEGAL_ADDRESS)
+            )
+        ]
+        fix = "" if incident.rerun_advice else "print the pointer and the index at this line"
+    return incident.diagnostic(
+        CAUSE,
+        "possible",
+        f"{incident.kernel_name} uses an illegal address",
+        labels=[access_label(incident, "it here"), incident.launch_label()],
+        notes=notes,
+        help=[fix, incident.rerun_advice],
+        error=ILLEGAL_ADDRESS,
+    )
+
+
+def _xid(incident: Incident) -> Diagnostic | None:
+    xid = xid_of(incident)
+    if xid is None:
+        return None
+    causes = list(xid.causes)
+    if re.search(r"faulted @ 0x0_000[0-9a-f]{5}\b", value_of(incident, "detail")):
+        causes = list(dict.fromkeys(["null-pointer", *causes]))
+    return incident.diagnostic(
+        CAUSE,
+        "possible",
+        f"{xid.title} (Xid {xid.number})",
+        notes=[_BLAME.get(xid.blame, ""), quoted_note(incident), _candidates(causes)],
+        help=[xid.next_step],
+    )
+
+
+def _library_status(incident: Incident) -> Diagnostic | None:
+    status = status_of(incident)
+    if status is None:
+        return None
+    return incident.call_diagnostic(
+        CAUSE,
+        "possible",
+        f"{status.name}: {status.meaning}",
+        notes=[_candidates(list(status.causes))],
+        help=[status.next_step],
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic:
+    """Claims whatever no other rule did."""
+    if known := _xid(incident) or _library_status(incident):
+        return known
+    if access := bad_access(incident):
+        return _wild_access(access)
+    if error := errors.by_text(incident.error or ""):
+        return incident.call_diagnostic(
+            CAUSE,
+            "possible",
+            f"{incident.call_name} failed with {error.name}"
+            + (f" ({error.message})" if error.message else ""),
+            notes=[
+                *(f"the {side.name} is {side.place}" for side in incident.sides),
+                *incident.driver_notes,
+                _candidates(likely_causes(error.name, incident.api)),
+            ],
+            help=[
+                incident.rerun_advice
+                if incident.evidence.run is None
+                else "check this call's arguments against its documentation",
+                f"`cudadiag explain {error.name}` describes the error",
+            ],
+        )
+    where = f"{incident.kernel_name} failed" if incident.fault else "an error was reported"
+    found = incident.diagnostic(
+        CAUSE,
+        "possible",
+        f"{where}: {incident.first.text}",
+        labels=[
+            incident.label("access", incident.access, "here"),
+            incident.launch_label()
+            if incident.fault
+            else incident.label("call", incident.site, "here"),
+        ],
+        help=[incident.rerun_advice or "run the program under cuda-gdb, which stops at the fault"],
+    )
+    return replace(found, severity="warning") if incident.is_notice("sanitizer-warning") else found

@@ -1,0 +1,71 @@
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, access_label, bad_access, verb
+from cudadiag.model.report import Diagnostic
+from cudadiag.model.trace import Allocation
+
+CAUSE = "use-after-free"
+
+
+def _help(buffer: Allocation | None) -> str:
+    if buffer is None or (buffer.freed and "Async" in buffer.freed.api):
+        return "queue the free after the last use, in the same stream or behind an event"
+    return (
+        "free the buffer after its last use; if a destructor frees it, look for a copy of its owner"
+    )
+
+
+def _in_copy(incident: Incident) -> Diagnostic | None:
+    side = next((side for side in incident.sides if side.place.kind == "freed"), None)
+    if side is None:
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed",
+        f"the {side.name} of {incident.call_name} was already freed",
+        labels=[
+            incident.label("call", incident.site, f"the {side.name} is {side.place}"),
+            *incident.buffer_labels(side.place.allocation),
+        ],
+        help=[_help(side.place.allocation)],
+    )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    access = bad_access(incident)
+    if access is None:
+        return _in_copy(incident)
+    pointer = access.through("freed")
+    buffer = pointer.place.allocation if pointer else None
+    # Running off a live buffer into a freed neighbour is no use after free.
+    suspect = access.suspect if access.buffer and access.traced else None
+    ran_off = suspect is not None and (suspect.distance < 4096 or suspect.on_line)
+    if buffer is None and access.place and access.place.kind == "freed" and not ran_off:
+        buffer = access.place.allocation
+    is_race = access.fault.problem == "freed"
+    if buffer is None and is_race and access.place:
+        buffer = access.place.allocation
+    if buffer is None and not is_race:
+        return None
+    labels = incident.buffer_labels(buffer)
+    if is_race and buffer and not buffer.is_freed_at(incident.moment):
+        labels.append(
+            incident.label(
+                "free",
+                incident.line_of(buffer.freed),
+                "freed here, with nothing to order it after the kernel",
+            )
+        )
+    return incident.diagnostic(
+        CAUSE,
+        access.confidence if pointer or is_race else "likely",
+        f"{incident.kernel_name} {verb(access.fault)} a buffer that was already freed",
+        at=incident.site if pointer and not pointer.upload else None,
+        labels=[
+            incident.launch_label(f"{pointer} is {pointer.place}" if pointer else ""),
+            access_label(incident, "it here"),
+            *labels,
+        ],
+        help=[_help(buffer), incident.rerun_advice],
+        error=ILLEGAL_ADDRESS,
+        buffer=access.picture(buffer) if buffer else None,
+    )

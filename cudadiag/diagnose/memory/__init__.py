@@ -1,0 +1,1 @@
+"""What an address is, and which pointer ran off."""

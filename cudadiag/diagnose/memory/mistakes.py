@@ -1,0 +1,146 @@
+"""The usual arithmetic mistakes. Each is named only when the user's numbers fit it."""
+
+from typing import NamedTuple
+
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.addresses import signed
+from cudadiag.diagnose.memory.bad_access import BadAccess
+from cudadiag.diagnose.memory.copies import Side
+from cudadiag.diagnose.memory.pointers import integer_arguments
+from cudadiag.diagnose.memory.suspects import stride_and_origin
+from cudadiag.model.trace import Allocation
+
+TYPE_SIZES = (2, 4, 8, 16)
+
+
+class Mistake(NamedTuple):
+    note: str
+    help: str
+
+
+def negative_size(size: int) -> Mistake | None:
+    """A size that was a negative 64-bit number, or a negative `int` times a type's size."""
+    if size >> 63:
+        value = signed(size)
+        return Mistake(
+            f"{size:,} is {value:,} wrapped to an unsigned size",
+            "find why the size is negative: a subtraction, an unset count, or an `int` product "
+            "above 2^31 (cast its first factor to `size_t`)",
+        )
+    return None
+
+
+def _thread_mistake(access: BadAccess, count: int) -> Mistake | None:
+    launch, pointer = access.incident.launch, access.suspect and access.suspect.pointer
+    line = stride_and_origin(access.incident.faults, launch) if launch else None
+    if not (launch and line and pointer) or line[1] != pointer.value:
+        return None
+    element, per_block = access.element, launch.threads_per_block
+    threads = per_block * launch.blocks
+    if element > 1 and line[0] == element * element and threads <= count + per_block:
+        return Mistake(
+            f"each thread moves on {line[0]} bytes, which is {element} elements",
+            "do not multiply the index by `sizeof`: pointer arithmetic already counts in elements",
+        )
+    one_each = line[0] == element and len(set(access.addresses)) == threads - count
+    if one_each and threads - count < per_block:
+        return Mistake(
+            f"the grid was rounded up to {threads:,} threads for {count:,} elements",
+            f"skip the extra threads: `if (i < n)`, with n = {count:,}",
+        )
+    if line[0] == element and threads > count and not integer_arguments(launch):
+        return Mistake(
+            f"the launch has {threads:,} threads for {count:,} elements",
+            f"launch no more threads than elements, or guard with `if (i < n)`, with n = {count:,}",
+        )
+    return None
+
+
+def _count_mistake(access: BadAccess, buffer: Allocation, count: int) -> Mistake | None:
+    incident, element = access.incident, access.element
+    arguments = integer_arguments(incident.launch) if incident.launch else {}
+    made_with = incident.code_around(incident.line_of(buffer.made))
+    for position, value in arguments.items():
+        if element > 1 and value == buffer.size:
+            note = (
+                f"argument {position + 1} is {value:,}, the buffer's size in bytes, not in elements"
+            )
+            if "sizeof" in made_with:
+                return Mistake(note, f"pass the number of elements, {count:,}")
+            return Mistake(
+                note,
+                f"allocate {value:,} * sizeof(element) = {value * element:,} bytes; or, if the size"
+                f" is right, pass {count:,} as the count",
+            )
+        if count > 0 and any(value == count * size for size in TYPE_SIZES if size < element):
+            return Mistake(
+                f"the buffer has {buffer.size // value} bytes for each of the {value:,} in argument"
+                f" {position + 1}, but an element takes {element}",
+                f"check the type in the allocation's `sizeof`: {value:,} elements need"
+                f" {value * element:,} bytes",
+            )
+    return None
+
+
+def overrun_mistake(access: BadAccess, buffer: Allocation) -> Mistake | None:
+    """Why a kernel ran off the end of a buffer."""
+    incident = access.incident
+    start = access.suspect.pointer.value if access.suspect else buffer.address
+    count = (buffer.end - start) // access.element
+    code = incident.code_around(incident.access)
+    statement = incident.code_around(incident.access, after=1).split(")\n")[0]
+    if "tl." in code and "mask" not in statement:
+        return Mistake("", "give this access a mask, as in `mask=offsets < n`")
+    only_the_next = set(access.addresses) == {buffer.end} and not incident.evidence.unreported
+    if only_the_next and "<=" in incident.code_around(incident.access, before=2):
+        return Mistake(
+            f"only index {count:,}, the first past the end, is touched, and the bound uses `<=`",
+            f"write `<` for `<=`: the last valid index is {count - 1:,}",
+        )
+    if only_the_next and "+ 1]" in code.replace("+1]", "+ 1]"):
+        return Mistake(
+            f"only index {count:,}, the first past the end, is touched",
+            "the last element has no next one: guard the `+ 1` with `i + 1 < n`",
+        )
+    return _count_mistake(access, buffer, count) or _thread_mistake(access, count)
+
+
+def copy_mistake(incident: Incident, side: Side, buffer: Allocation) -> Mistake | None:
+    """Why a copy does not fit its buffer."""
+    size, offset, length = buffer.size, side.offset, side.length
+    if mistake := negative_size(length):
+        return mistake
+    if offset == 0 and any(length == size * factor for factor in TYPE_SIZES):
+        made_with = incident.code_around(incident.line_of(buffer.made))
+        note = f"the length is exactly {length // size} times the buffer's size"
+        copied_with = incident.code_around(incident.site)
+        if made_with and "sizeof" not in made_with and "sizeof" in copied_with:
+            return Mistake(
+                note,
+                f"if the allocation lacks a `sizeof`, allocate {length:,} bytes; if the length has"
+                f" it twice, copy {size:,}",
+            )
+        return Mistake(
+            note,
+            "look for a `sizeof` that is doubled, missing or of the wrong type; the buffer takes"
+            f" {size:,} bytes",
+        )
+    if offset > 0 and length == size:
+        return Mistake(
+            "the length is that of the whole buffer, but the copy starts inside it",
+            f"subtract the offset from the length: {max(size - offset, 0):,} bytes remain",
+        )
+    for factor in TYPE_SIZES:
+        tiles = length and offset % (factor * length) == 0 and offset // factor + length <= size
+        if offset >= size and tiles:
+            return Mistake(
+                f"the offset would fit if it were {factor} times smaller ({offset // factor:,})",
+                "a byte offset may have been added to a typed pointer: add elements, or cast to"
+                " `char *`",
+            )
+    over = offset + length - size
+    if offset == 0 and over in (1, *TYPE_SIZES) and size % over == 0:
+        return Mistake(
+            "that is one element too many", f"copy at most {size:,} bytes, or allocate {length:,}"
+        )
+    return None

@@ -1,0 +1,134 @@
+"""In a log, the first fault is the cause, and the errors after it are its cascade."""
+
+from dataclasses import replace
+
+from cudadiag.cuda import errors
+from cudadiag.diagnose.causes import hardware_fault
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE, Finding
+from cudadiag.diagnose.triage.log_confidence import weigh_in_log
+from cudadiag.diagnose.triage.severity import weigh
+from cudadiag.model.events import ApiError, Assertion, Notice
+
+_BREAK_EVERY_CALL = (*NO_USABLE_GPU, "hardware-fault", "fork-after-init")
+# Errors that say only that something failed.
+_EMPTY_ERRORS = (None, "cudaErrorUnknown", "cudaErrorInitializationError", "cudaErrorInvalidPtx")
+
+
+def _vagueness(finding: Finding) -> int:
+    """0 for a finding that stands on its own. Others give way to any that is less vague.
+
+    Their place in the log means little, since stdout, stderr and ranks are buffered apart.
+    """
+    first, found = finding.incident.first, finding.diagnostic
+    if found.cause == "hardware-fault" and found.confidence != "possible":
+        return 0
+    if isinstance(first, Notice) and first.topic in ("xid", "library-status"):
+        return 3 if found.cause == "unclassified" else 2
+    if isinstance(first, ApiError) and first.other_reading:
+        return 2
+    if found.cause == "unclassified" and isinstance(first, ApiError):
+        return 2 if found.error in _EMPTY_ERRORS else 0
+    return 1 if found.cause == STALE else 0
+
+
+def _is_echo(finding: Finding, root: Finding) -> bool:
+    """Whether both are the same failure, told twice."""
+    found, known = finding.diagnostic, root.diagnostic
+    first, fault = finding.incident.first, finding.incident.fault
+    if isinstance(first, Assertion) and isinstance(root.incident.first, Assertion):
+        return first.expression == root.incident.first.expression or not first.thread
+    if fault and root.incident.fault:
+        return not fault.device_stack and fault.text == root.incident.first.text
+    is_same = found.error == known.error and found.error is not None
+    return is_same and (first.printed or root.incident.first.printed)
+
+
+def _follows(finding: Finding, root: Finding) -> bool:
+    """Whether a later finding is explained by an earlier one."""
+    first, cause = finding.incident.first, finding.diagnostic.cause
+    if root.diagnostic.cause == "sanitizer-failed":
+        return bool(_vagueness(finding))
+    if cause in ("sanitizer-failed", "unclassified") and isinstance(first, Notice):
+        return root.kills_context or bool(_vagueness(finding))  # a fault also ends the tool
+    if not first.printed:
+        return cause == STALE
+    is_machine = root.diagnostic.cause in _BREAK_EVERY_CALL and cause != "hardware-fault"
+    is_general = cause in ("unclassified", root.diagnostic.cause)
+    return bool(_vagueness(finding)) or is_machine or is_general
+
+
+def _parent_of(finding: Finding, roots: list[Finding]) -> Finding | None:
+    echoed = (root for root in roots if _is_echo(finding, root))
+    return next(echoed, None) or next((root for root in roots if _follows(finding, root)), None)
+
+
+def _join(root: Finding, finding: Finding) -> None:
+    if not _is_echo(finding, root):
+        root.absorb(finding)
+        return
+    known, found = root.diagnostic, finding.diagnostic
+    is_repeat = root.incident.first.printed == finding.incident.first.printed
+    root.diagnostic = replace(
+        known,
+        count=known.count + (found.count if is_repeat else 0),
+        location=known.location or found.location,
+        labels=known.labels or found.labels,
+        ranks=tuple(sorted({*known.ranks, *found.ranks})),
+    )
+    root.add(*found.consequences)
+
+
+def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
+    """Whether a finding says better what an earlier one was about."""
+    if _is_echo(earlier, finding):
+        fault = earlier.incident.fault
+        is_bare = fault is not None and not fault.device_stack
+        is_general = earlier.diagnostic.cause == "unclassified" != finding.diagnostic.cause
+        return is_bare or is_general
+    is_machine = finding.diagnostic.cause in ("hardware-fault", "driver-mismatch")
+    if is_machine and not _vagueness(finding):
+        return bool(_vagueness(earlier)) or earlier.diagnostic.cause == "no-device"
+    if earlier.diagnostic.cause == STALE and errors.is_sticky(earlier.diagnostic.error):
+        return finding.kills_context and finding.diagnostic.cause != STALE
+    is_real = finding.diagnostic.cause != "sanitizer-failed"
+    return is_real and _vagueness(finding) < _vagueness(earlier) > 1
+
+
+def _hardware_behind(findings: list[Finding]) -> list[Finding]:
+    """One rank may name a hardware error after others only saw their kernels fail."""
+    causes = {finding.diagnostic.cause for finding in findings}
+    if STALE not in causes or hardware_fault.CAUSE in causes:
+        return []
+    evidence = findings[0].incident.evidence
+    for event in (*evidence.events, *evidence.printed):
+        incident = Incident((event,), evidence)
+        if found := hardware_fault.diagnose(incident):
+            return [Finding(incident, found)]
+    return []
+
+
+def follow_cascade(findings: list[Finding]) -> list[Finding]:
+    """The root causes in order, then the warnings and notes, which explain nothing."""
+    roots: list[Finding] = []
+    asides = []
+    for finding in findings + _hardware_behind(findings):
+        finding.diagnostic = weigh_in_log(finding)
+        if weigh(finding).severity != "error":
+            asides.append(finding)
+        elif explained := [root for root in roots if _explains_earlier(finding, root)]:
+            roots[roots.index(explained[0])] = finding
+            roots = [root for root in roots if root not in explained]
+            for root in explained:
+                _join(finding, root)
+        elif parent := _parent_of(finding, roots):
+            _join(parent, finding)
+        else:
+            roots.append(finding)
+    # A warning that came true is told once, as the error.
+    causes = {root.diagnostic.cause for root in roots}
+    return roots + [
+        aside
+        for aside in asides
+        if not (aside.incident.first.tolerated and aside.diagnostic.cause in causes)
+    ]

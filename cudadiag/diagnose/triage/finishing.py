@@ -1,0 +1,79 @@
+"""Turns a finding into its final diagnostic: weighed, with its context and its fingerprint."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudadiag.cuda.frames import base_name, is_python, user_frames
+from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.triage.finding import STALE, Finding
+from cudadiag.diagnose.triage.severity import weigh
+from cudadiag.model.frames import Frame
+from cudadiag.model.report import Consequence, Diagnostic
+from cudadiag.model.wording import first_rank_note
+
+ADD_LINES = "build with `-g -lineinfo`, and do not strip the binary, to see the source lines"
+
+
+def _fingerprint(found: Diagnostic, frames: list[Frame]) -> str:
+    """Made of what stays put when addresses, threads, folders and line numbers change.
+
+    Baselines store it, so its recipe may not change.
+    """
+    place, subject = found.location, found.kernel or found.api or ""
+    function = short_name(frames[0].function) if frames and not found.kernel else ""
+    where = (base_name(place.file), "".join(place.code.split())) if place else ("", "")
+    is_vague = found.cause == "unclassified" or not (place or subject)
+    error = found.error if is_vague else None
+    parts = (found.cause, subject, function, *where, error or "")
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def _rival_lines(incident: Incident) -> str:
+    lines = dict.fromkeys(map(incident.line_of, incident.rivals))
+    others = [line for line in lines if line and line != incident.site]
+    return " or ".join(f"{base_name(line.file)}:{line.line}" for line in others[:3])
+
+
+def _how_reached(incident: Incident, frames: list[Frame]) -> Iterator[str]:
+    lined = [frame for frame in frames if frame.line]
+    callers = list(dict.fromkeys(f"{base_name(f.file)}:{f.line}" for f in lined))[1:3]
+    if callers and incident.site and incident.site.line == lined[0].line:
+        what = "launch" if incident.launch else "call"
+        yield f"the {what} was reached from {', from '.join(callers)}"
+    if rivals := _rival_lines(incident):
+        yield f"the core dump does not say which launch faulted; it may be the one at {rivals}"
+    if incident.peers and incident.process and incident.process.rank is not None:
+        yield first_rank_note(incident.process.rank)
+    if frames and not incident.site and frames[0].function:
+        yield f"the call came from `{short_name(frames[0].function)}`"
+
+
+def _lacks_lines(found: Diagnostic, incident: Incident, frames: list[Frame]) -> bool:
+    if frames and not incident.site:
+        return True
+    fault = incident.fault
+    if fault is None or fault.kind == "assert" or incident.access or any(map(is_python, frames)):
+        return False
+    return bool(user_frames(fault.device_stack)) and not found.library
+
+
+def _checks(found: Diagnostic, finding: Finding) -> Iterator[Consequence]:
+    """Each `cudaGetLastError` at which the user saw an error that was made elsewhere."""
+    for check in finding.checks:
+        if check.site and check.site != found.location:
+            message = f"{check.call_name} reports it"
+            yield Consequence(STALE, check.error, message, check.site, check.count)
+
+
+def finish(finding: Finding) -> Diagnostic:
+    found, incident = weigh(finding), finding.incident
+    frames = user_frames(incident.stack, incident.kernel)
+    if found.severity == "error":
+        found = replace(found, consequences=(*found.consequences, *_checks(found, finding)))
+    if not found.stopped_check:
+        advice = (ADD_LINES,) if _lacks_lines(found, incident, frames) else ()
+        notes = (*found.notes, *_how_reached(incident, frames))
+        found = replace(found, notes=notes, help=found.help + advice)
+    return replace(found, fingerprint=_fingerprint(found, frames))

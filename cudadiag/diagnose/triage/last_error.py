@@ -1,0 +1,41 @@
+"""Finds the failed call whose error a `cudaGetLastError` read."""
+
+from cudadiag.cuda.frames import user_frames
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.triage.finding import STALE, Finding
+from cudadiag.model.report import Consequence
+
+_LINES_TO_CHECK = 6
+
+
+def _checks_another_launch(check: Incident, failure: Incident) -> bool:
+    """Whether the check stands just after a launch that came after the failure."""
+    checked = [(frame.file, frame.line) for frame in user_frames(check.stack) if frame.line][:3]
+    failed = failure.site
+    for call in failure.calls:
+        launch = failure.line_of(call) if call.launch and not call.result else None
+        if launch is None or launch == failed or (failure.call and call.sequence < failure.moment):
+            continue
+        for file, line in checked:
+            stands_after = file == launch.file and 0 <= line - launch.line <= _LINES_TO_CHECK
+            failed_between = failed and failed.file == file and launch.line < failed.line <= line
+            if stands_after and not failed_between:
+                return True
+    return False
+
+
+def link_check(check: Incident, findings: list[Finding], order: list[Incident]) -> bool:
+    """Gives the check to the findings that it read. False if there is none."""
+    same = (finding for finding in findings if finding.incident.error == check.error)
+    earlier = [finding for finding in same if order.index(finding.incident) < order.index(check)]
+    # The last error is the latest one, and reading it clears those before it too.
+    unread = [finding for finding in earlier if not finding.checks and not finding.picked_up]
+    for finding in unread or earlier[-1:]:
+        if _checks_another_launch(check, finding.incident):
+            finding.picked_up = True
+            what = "picked this error up later; the launch that it checks is correct"
+            message = f"{check.call_name} {what}"
+            finding.add(Consequence(STALE, check.error, message, check.site, check.count))
+        else:
+            finding.checks.append(check)
+    return bool(earlier)

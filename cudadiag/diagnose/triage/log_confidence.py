@@ -1,0 +1,52 @@
+"""How far a finding can be trusted when text is all the evidence, and what would settle it."""
+
+from dataclasses import replace
+
+from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, Finding
+from cudadiag.model.events import ApiError, Assertion
+from cudadiag.model.report import Diagnostic
+
+_DOCTOR = "to confirm this, run `cudadiag doctor` on that machine"
+_FOR_THE_DOCTOR = (*NO_USABLE_GPU, "ptx-too-new", "hardware-fault")
+
+
+def _with_confidence(found: Diagnostic, finding: Finding) -> Diagnostic:
+    first = finding.incident.first
+    if isinstance(first, ApiError) and first.other_reading:
+        note = (
+            f"the log gives only {first.text}, which is {first.other_reading} in other CUDA"
+            " versions"
+        )
+        return replace(found, confidence="possible", notes=(*found.notes, note))
+    has_numbers = isinstance(first, Assertion) or bool(finding.incident.messages)
+    if first.printed and found.confidence == "confirmed" and not has_numbers:
+        return replace(found, confidence="likely")
+    return found
+
+
+def _is_a_pool_retrying(finding: Finding) -> bool:
+    """A library's allocation failed, the library cleared the error, and the run ended well."""
+    evidence, found = finding.incident.evidence, finding.diagnostic
+    ended_well = not evidence.program_failed and not any(gap.blocking for gap in evidence.gaps)
+    return found.cause == "out-of-memory" and bool(found.library and finding.checks and ended_well)
+
+
+def _with_severity(found: Diagnostic, finding: Finding) -> Diagnostic:
+    if found.consequences or finding.kills_context:
+        return found
+    if all(event.tolerated for event in finding.incident.events):
+        note = "the program printed this as a warning, or said that it would carry on"
+        return replace(found, severity="warning", notes=(*found.notes, note))
+    if _is_a_pool_retrying(finding):
+        note = f"{found.library} cleared the error and carried on"
+        return replace(found, severity="note", notes=(*found.notes, note))
+    return found
+
+
+def weigh_in_log(finding: Finding) -> Diagnostic:
+    found = _with_severity(_with_confidence(finding.diagnostic, finding), finding)
+    names_a_command = any("`cudadiag " in step and "explain" not in step for step in found.help)
+    if found.confidence == "confirmed" or names_a_command:
+        return found
+    step = _DOCTOR if found.cause in _FOR_THE_DOCTOR else finding.incident.rerun_advice
+    return replace(found, help=(*found.help, step)) if step else found

@@ -1,0 +1,118 @@
+"""Merges the diagnostics of many runs, ranks or logs, in memory that does not grow with repeats."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+
+from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE
+from cudadiag.model.report import SEVERITIES, Consequence, Diagnostic
+from cudadiag.model.wording import first_rank_note, ranks_text
+
+_MAX_CONSEQUENCES = 50
+_MAX_TESTS = 50
+# The build or the machine is at fault, whichever line met it first.
+_NOT_ABOUT_A_LINE = (*NO_USABLE_GPU, "arch-mismatch", "ptx-too-new", "sanitizer-failed")
+
+
+@dataclass
+class _Merged:
+    """`ranks` is a set of bits, so that a thousand ranks cost a few bytes."""
+
+    first: Diagnostic
+    count: int = 0
+    ranks: int = 0
+    tests: dict[str, None] = field(default_factory=dict)
+    consequences: dict[Hashable, Consequence] = field(default_factory=dict)
+
+    def add(self, diagnostic: Diagnostic) -> None:
+        is_earlier = 0 < diagnostic.time < self.first.time
+        milder_by = SEVERITIES.index(diagnostic.severity) - SEVERITIES.index(self.first.severity)
+        if milder_by < 0 or (milder_by == 0 and is_earlier):
+            self.first = diagnostic
+        self.count += diagnostic.count
+        self.ranks |= _as_bits(diagnostic.ranks)
+        self.tests.update(dict.fromkeys(diagnostic.tests[: _MAX_TESTS - len(self.tests)]))
+        for new in diagnostic.consequences:
+            key = new.cause, new.error, new.location or new.message
+            if old := self.consequences.get(key):
+                self.consequences[key] = replace(old, count=old.count + new.count)
+            elif len(self.consequences) < _MAX_CONSEQUENCES:
+                self.consequences[key] = new
+
+    def result(self) -> Diagnostic:
+        ranks = _from_bits(self.ranks)
+        leads = len(ranks) > 1 and len(self.first.ranks) == 1 and self.first.time
+        notes = (first_rank_note(self.first.ranks[0]),) if leads else ()
+        return replace(
+            self.first, count=self.count, ranks=ranks, tests=tuple(self.tests),
+            consequences=tuple(self.consequences.values()), notes=self.first.notes + notes,
+        )  # fmt: skip
+
+
+def _as_bits(ranks: Iterable[int]) -> int:
+    return sum(1 << rank for rank in set(ranks) if 0 <= rank < 1 << 24)
+
+
+def _from_bits(bits: int) -> tuple[int, ...]:
+    return tuple(position for position, bit in enumerate(reversed(bin(bits))) if bit == "1")
+
+
+def _key(diagnostic: Diagnostic) -> Hashable:
+    if diagnostic.cause in _NOT_ABOUT_A_LINE:
+        return diagnostic.cause, diagnostic.severity, diagnostic.library
+    place = diagnostic.location
+    return diagnostic.fingerprint, (place.file, place.line) if place else diagnostic.error
+
+
+def _is_root(diagnostic: Diagnostic) -> bool:
+    return diagnostic.severity == "error" and not diagnostic.stopped_check
+
+
+def _may_follow_a_peer(diagnostic: Diagnostic) -> bool:
+    """Whether all that it shows is that its rank was told of an error."""
+    return diagnostic.cause in ("unclassified", STALE) and not diagnostic.kernel
+
+
+def _as_consequence(follower: Diagnostic) -> Consequence:
+    message = f"on {ranks_text(follower.ranks)}: {follower.message}"
+    return Consequence(follower.cause, follower.error, message, follower.location, follower.count)
+
+
+class Merger:
+    def __init__(self) -> None:
+        self._merged: dict[Hashable, _Merged] = {}
+        self._failed_ranks = 0
+
+    def add(self, diagnostics: Iterable[Diagnostic], failed_ranks: Iterable[int] = ()) -> None:
+        """`failed_ranks` are those whose program failed or was ended, for whatever reason."""
+        for diagnostic in diagnostics:
+            self._merged.setdefault(_key(diagnostic), _Merged(diagnostic)).add(diagnostic)
+        self._failed_ranks |= _as_bits(failed_ranks)
+
+    def _blame_first_rank(self, found: list[Diagnostic]) -> list[Diagnostic]:
+        """The ranks that failed with no cause of their own go under the earliest cause."""
+        ranked = [d for d in found if _is_root(d) and d.ranks]
+        roots = [d for d in ranked if not _may_follow_a_peer(d)]
+        if not roots:
+            return found
+        first = min(roots, key=lambda diagnostic: diagnostic.time or 1 << 64)
+        followers = [d for d in ranked if _may_follow_a_peer(d) and not 0 < d.time < first.time]
+        added = list(map(_as_consequence, followers))
+        explained = {rank for d in ranked for rank in d.ranks}
+        silent = tuple(rank for rank in _from_bits(self._failed_ranks) if rank not in explained)
+        if silent:
+            reason = f"probably failed because {ranks_text(first.ranks)} did"
+            message = f"{ranks_text(silent)} had no CUDA fault, and {reason}"
+            added.append(Consequence(STALE, None, message))
+        blamed = replace(first, consequences=(*first.consequences, *added))
+        return [blamed if d is first else d for d in found if not any(d is f for f in followers)]
+
+    def result(self) -> tuple[Diagnostic, ...]:
+        """Most important first; among equals, in the order in which they happened."""
+        found = self._blame_first_rank([merged.result() for merged in self._merged.values()])
+
+        def importance(diagnostic: Diagnostic) -> tuple[int, ...]:
+            is_guess = diagnostic.confidence == "possible" and diagnostic.origin is None
+            when = diagnostic.time if diagnostic.ranks and diagnostic.time else 1 << 64
+            return SEVERITIES.index(diagnostic.severity), diagnostic.stopped_check, is_guess, when
+
+        return tuple(sorted(found, key=importance))

@@ -1,0 +1,175 @@
+"""Tells an error that was provoked on purpose and handled from one that is a bug."""
+
+import re
+from dataclasses import replace
+
+from cudadiag.cuda.frames import base_name
+from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.source_text import examines_result, ignores_result
+from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE, Finding
+from cudadiag.diagnose.triage.untrapped import UNTRAPPED, weigh_untrapped
+from cudadiag.model.events import ApiError
+from cudadiag.model.report import Diagnostic, Severity
+
+# Calls whose error is an answer, whoever makes them.
+_QUESTIONS = re.compile(
+    r"cuda(PointerGetAttributes|GraphExecUpdate|GetDriverEntryPoint\w*|HostGetFlags"
+    r"|StreamQuery|EventQuery)$"
+    r"|cu(PointerGetAttributes?|GetProcAddress|CtxGetDevice|GraphExecUpdate|MemGetAddressRange"
+    r"|MemRetainAllocationHandle|MemHostGetFlags|StreamQuery|EventQuery|CtxGetCurrent)$"
+)
+_HARMLESS_ERRORS = (
+    "cudaErrorNotReady", "cudaErrorPeerAccessAlreadyEnabled", "cudaErrorCudartUnloading",
+    "cudaErrorProfilerAlreadyStarted", "cudaErrorProfilerAlreadyStopped",
+)  # fmt: skip
+# A call, its error, and the callers that are known to expect it.
+_KNOWN_PROBES = (
+    ("cudaFuncGetAttributes", "cudaErrorNoKernelImageForDevice", "nccl"),
+    ("cuModuleGetGlobal", "cudaErrorSymbolNotFound", "libuc|gomp"),
+    ("cuMemCreate", "cudaErrorNotPermitted", "realm|legion"),
+)
+
+Verdict = tuple[Severity, str]
+
+
+def _is_known_probe(incident: Incident) -> bool:
+    callers = " ".join(
+        f"{base_name(frame.module)} {frame.function}" for frame in incident.stack
+    ).lower()
+    return any(
+        (incident.api, incident.error) == (api, error) and re.search(caller, callers)
+        for api, error, caller in _KNOWN_PROBES
+    )
+
+
+def was_retried(incident: Incident) -> bool:
+    """Whether the program went on to make the same allocation or launch with success."""
+    call, process = incident.call, incident.process
+    if call is None or process is None:
+        return False
+    if call.launch:
+        later = (c.launch for c in process.calls if c.sequence > call.sequence and not c.result)
+        return any(short_name(each.kernel.signature) == incident.kernel for each in later if each)
+    made = (buffer.made for buffer in process.allocations if buffer.made.sequence > call.sequence)
+    site = incident.site
+    return any(
+        other.stack == call.stack or (site and incident.line_of(other) == site) for other in made
+    )
+
+
+def _went_on(incident: Incident) -> bool:
+    """Whether the process still launched kernels after the failure."""
+    launches = (call for call in incident.calls if call.launch and not call.result)
+    return any(call.sequence > incident.moment for call in launches)
+
+
+def _is_work(incident: Incident) -> bool:
+    return bool(re.search("Launch|Memcpy|Memset|Free|GetKernel", incident.api))
+
+
+def _may_examine(check: Incident) -> bool:
+    code = check.site.code if check.site else ""
+    return not code or examines_result(code, check.api)
+
+
+def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
+    """Work that was refused did not happen, which is a bug unless the program made up for it."""
+    incident = finding.incident
+    if incident.evidence.program_failed or not cleared:
+        return None
+    code = incident.code_around(incident.site)
+    if "Launch" not in incident.api and "GetKernel" not in incident.api:
+        if finding.checks and examines_result(code, incident.api):
+            return "note", "the program tested the result and cleared the error"
+        return None
+    # A loop that merely meets an empty batch also launches again, but it does not look.
+    looked = any(finding.diagnostic.library or _may_examine(check) for check in finding.checks)
+    if was_retried(incident) and (looked or not incident.evidence.api_errors_watched):
+        return "note" if looked else "warning", "the same kernel was then launched with success"
+    if looked and _went_on(incident):
+        return "warning", "the program tested the error and went on to another kernel"
+    return None
+
+
+def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
+    incident, library = finding.incident, finding.diagnostic.library
+    code, succeeded = incident.code_around(incident.site), not incident.evidence.program_failed
+    is_allocation = incident.error == "cudaErrorMemoryAllocation"
+    if is_allocation and (succeeded or cleared) and was_retried(incident):
+        return "note", "a later attempt succeeded"
+    if not succeeded and not (_went_on(incident) and (finding.checks or library)):
+        return None
+    if library:
+        return "note", f"{library} made this call and carried on"
+    if finding.checks or examines_result(code, incident.api):
+        return "note", "the program dealt with the error and carried on"
+    is_rarely_meant = finding.diagnostic.cause in ("capture-violation", "invalid-symbol")
+    if ignores_result(code, incident.api) or (is_rarely_meant and not code):
+        return None
+    return "warning", "the program still succeeded, so it may have expected this"
+
+
+def _judge(finding: Finding) -> Verdict | None:
+    incident = finding.incident
+    if incident.error in _HARMLESS_ERRORS or _QUESTIONS.match(incident.api):
+        return "note", "this call's error is only an answer"
+    if _is_known_probe(incident):
+        return "note", "the library that makes this call expects the error"
+    if incident.evidence.run is None or incident.was_accepted:
+        return None
+    cleared = bool(finding.checks) or not incident.evidence.api_errors_watched
+    is_framework = finding.diagnostic.library is not None and incident.in_python
+    was_caught = not incident.evidence.program_failed and (cleared or "Launch" not in incident.api)
+    if is_framework and was_caught:
+        return "note", "the framework or the program caught the error and carried on"
+    return (_judge_work if _is_work(incident) else _judge_other)(finding, cleared=cleared)
+
+
+def _uncleared(finding: Finding) -> Diagnostic:
+    """A handled error that was left set, and that a later check took for its own."""
+    found = finding.diagnostic
+    fix = "if this failure is expected, clear it at once with `cudaGetLastError()`"
+    severity: Severity = "error" if finding.incident.evidence.program_failed else "warning"
+    found = replace(
+        found,
+        severity=severity,
+        help=(fix, *found.help),
+        notes=(*found.notes, "the error stayed set until a later check read it"),
+    )
+    if found.cause != "unclassified":
+        return found
+    return replace(
+        found,
+        cause=STALE,
+        confidence="confirmed",
+        message=f"{found.message}, and nothing cleared the error",
+        help=(fix,),
+    )
+
+
+def weigh(finding: Finding) -> Diagnostic:
+    """The finding's diagnostic, at the severity that the program's behaviour calls for."""
+    incident, found = finding.incident, finding.diagnostic
+    if incident.fault and incident.fault.problem == UNTRAPPED:
+        return weigh_untrapped(found)
+    if found.cause in NO_USABLE_GPU and incident.evidence.run:
+        others_ran = any(
+            process.devices and process is not incident.process
+            for process in incident.evidence.processes
+        )
+        return replace(found, severity="note") if others_ran else replace(found, stopped_check=True)
+    if not isinstance(incident.first, ApiError) or finding.kills_context or found.stopped_check:
+        return found
+    did_harm = any(consequence.cause != STALE for consequence in found.consequences)
+    if did_harm or found.cause == "fork-after-init":
+        return found
+    verdict = _judge(finding)
+    if finding.picked_up:
+        return _uncleared(finding) if verdict or not _is_work(incident) else found
+    if verdict:
+        return replace(found, severity=verdict[0], notes=(*found.notes, verdict[1]))
+    succeeded = incident.evidence.api_errors_watched and not incident.evidence.program_failed
+    if succeeded and not finding.checks and not incident.was_accepted:
+        return replace(found, notes=(*found.notes, "the program carried on and exited 0"))
+    return found

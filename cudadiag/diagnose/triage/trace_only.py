@@ -1,0 +1,65 @@
+"""What the trace shows and the sanitizer did not report."""
+
+from collections.abc import Iterator
+
+from cudadiag.cuda import errors
+from cudadiag.cuda.frames import api_of, same_site
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.copies import slipped_through
+from cudadiag.model.events import ApiError, Notice
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.trace import Call, Process
+
+_NO_CONTEXT, _CONTEXT_DESTROYED = 201, 709
+
+
+def _as_event(call: Call, process: Process, error: str | None) -> ApiError:
+    api = api_of(call)
+    return ApiError(
+        text=f"{api} failed", api=api, error=error, stack=call.stack, call=call, pid=process.pid
+    )
+
+
+def _prompted_a_context(call: Call, process: Process) -> bool:
+    """The runtime makes some calls before it has a context; it then makes one, and tries again."""
+    if call.result not in (_NO_CONTEXT, _CONTEXT_DESTROYED):
+        return False
+    own = (other for other in process.all_calls() if other.thread == call.thread)
+    later = (other for other in own if other.sequence > call.sequence)
+    retry = min(later, key=lambda other: other.sequence, default=None)
+    if retry and retry.api == call.api and same_site(retry.stack, call.stack):
+        return retry.result != call.result
+    # The trace may not have kept a retry that succeeded.
+    may_be_lost = call.kind in ("allocate", "free", "other")
+    return may_be_lost and call.result == _NO_CONTEXT and api_of(call).startswith("cuda")
+
+
+def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterator[ApiError]:
+    watched, run = evidence.api_errors_watched, evidence.run
+    is_main_run = run is not None and (run.tool == "memcheck" or not watched)
+    # A failure that a complete log lacks was the runtime's own affair.
+    any_counts = is_main_run and not (watched and not evidence.unreported)
+    known = [incident for incident in reported if incident.error]
+    for process in evidence.processes:
+        for call in process.calls:
+            if not call.result:
+                if is_main_run and call.copy and slipped_through(call, process):
+                    yield _as_event(call, process, "cudaErrorInvalidValue")
+                continue
+            error = errors.name_of(call.result)
+            counts = any_counts or errors.is_sticky(error) or call.kind == "init"
+            twins = (i for i in known if i.error == error and same_site(i.first.stack, call.stack))
+            if counts and not any(twins) and not _prompted_a_context(call, process):
+                yield _as_event(call, process, error)
+
+
+def stuck_children(evidence: Evidence) -> Iterator[Incident]:
+    """The first forked child that never came back from a call."""
+    stuck = [p for p in evidence.processes if p.forked_after_init and p.unfinished]
+    for process in stuck[:1]:
+        call, notice = process.unfinished[0], Notice(topic="fork", text="")
+        # CUDA's own exit handlers run in a child that never meant to use it.
+        if any(frame.function == "exit" for frame in call.stack):
+            text = "compute-sanitizer hung as a forked child exited"
+            notice = Notice(topic="sanitizer-error", text=text)
+        yield Incident((notice,), evidence, process, call, call.sequence)

@@ -1,0 +1,1 @@
+"""Bytes in, events out. Nothing here draws a conclusion."""

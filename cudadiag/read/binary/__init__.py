@@ -1,0 +1,1 @@
+"""Executables, libraries and the GPU code in them."""

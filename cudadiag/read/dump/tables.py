@@ -1,0 +1,211 @@
+"""A GPU core dump: an ELF file whose sections are the tables that `cudacoredump.h` describes."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from cudadiag.cuda.frames import is_library_file
+from cudadiag.cuda.names import demangle
+from cudadiag.model.frames import Frame, Stack
+from cudadiag.model.gpu import Dim3, Kernel
+from cudadiag.model.trace import Launch, Trap
+from cudadiag.read.binary.elf import (
+    CORE,
+    ELF_MAGIC,
+    FUNCTION,
+    Buffer,
+    DamagedError,
+    Elf,
+    Section,
+    Symbol,
+)
+from cudadiag.read.binary.fatbin import CUDA_MACHINE
+from cudadiag.read.binary.line_table import device_rows
+
+_MAX_FRAMES = 64
+_PARAMETER_INFO = 0x17
+
+
+class Table(IntEnum):
+    CODE = 0x80000007
+    BACKTRACE = 0x80000008
+    MULTIPROCESSORS = 0x8000000B
+    GRIDS = 0x8000000C
+    LANES = 0x8000000F
+    ARGUMENTS = 0x80000012
+
+
+# The leading fields of each entry. Newer drivers only append to them.
+_GRID = struct.Struct("<Q16xQQ32x6I")  # id, entry point, module, grid, block
+_BLOCK = struct.Struct("<Q3I")  # grid id, index
+_WARP = struct.Struct("<Q16xI")  # error PC, whether it is valid
+_LANE = struct.Struct("<Q12x3II")  # PC, index, exception
+_MULTIPROCESSOR = struct.Struct("<8xIIQ")  # exception, whether the error PC is valid, error PC
+_RETURN = struct.Struct("<8xQ")
+_MODULE = struct.Struct("<Q")
+
+
+class _Site(NamedTuple):
+    exception: int
+    counters: tuple[int, ...]
+    grid_id: int | None = None
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+
+
+def is_core_dump(start: bytes) -> bool:
+    return start.startswith(ELF_MAGIC) and start[16:20] == struct.pack("<HH", CORE, CUDA_MACHINE)
+
+
+def _parameters(cubin: Elf, kernel: str) -> list[tuple[int, int]]:
+    """Each parameter's offset and size, from the attributes that the compiler leaves."""
+    section = cubin.section(f".nv.info.{kernel}")
+    data, at, found = cubin.content(section) if section else b"", 0, []
+    while at + 4 <= len(data):
+        form, attribute, size = struct.unpack_from("<BBH", data, at)
+        if form == 4 and attribute == _PARAMETER_INFO and size == 12 and at + 16 <= len(data):
+            offset, flags = struct.unpack_from("<HI", data, at + 10)
+            found.append((offset, flags >> 18))
+        at += 4 + (size if form == 4 else 0)
+    return sorted(found)
+
+
+def _function_at(functions: list[Symbol], counter: int) -> str:
+    # A function that the compiler cloned into a kernel lies inside it, named `$kernel$function`.
+    around = [f for f in functions if f.address <= counter < f.address + f.size]
+    return min(around, key=lambda function: function.size).name.split("$")[-1] if around else ""
+
+
+def _share_function(functions: list[Symbol], *counters: int) -> bool:
+    return any(all(0 <= at - f.address < f.size for at in counters) for f in functions)
+
+
+def _stack(cubin: Elf, functions: list[Symbol], counters: tuple[int, ...]) -> Stack:
+    section = cubin.section(".debug_line")
+    rows = list(device_rows(cubin.content(section))) if section else []
+    frames = []
+    for counter in counters:
+        name = demangle(_function_at(functions, counter))
+        index = next((i for i, row in enumerate(rows) if row.start <= counter < row.end), None)
+        if index is None:
+            frames.append(Frame(name))
+            continue
+        if is_library_file(rows[index].file):
+            # Inlined code: the row of the call to it comes before, in the same function.
+            frames.append(Frame("", rows[index].file, rows[index].line))
+            earlier = (i for i in range(index, -1, -1) if not is_library_file(rows[i].file))
+            caller = next(earlier, index)
+            index = (
+                caller if demangle(_function_at(functions, rows[caller].start)) == name else index
+            )
+        frames.append(Frame(name, rows[index].file, rows[index].line))
+    return tuple(frames)
+
+
+class _Dump:
+    """Each table links to the table above it, and says which entry there it belongs to."""
+
+    def __init__(self, data: Buffer) -> None:
+        self._elf = Elf(data)
+        self._tables: dict[int, list[tuple[int, Section]]] = defaultdict(list)
+        for number, section in enumerate(self._elf.sections):
+            self._tables[section.kind].append((number, section))
+        if not self._tables[Table.MULTIPROCESSORS]:
+            raise DamagedError("it has no table of multiprocessors")
+
+    def _entries(self, table: Section, layout: struct.Struct) -> Iterator[tuple[int, ...]]:
+        if table.entry_size >= layout.size:
+            for at in range(0, table.size - table.entry_size + 1, table.entry_size):
+                yield layout.unpack_from(self._elf.data, table.offset + at)
+
+    def _parent(self, child: Section, layout: struct.Struct) -> tuple[Section, tuple[int, ...]]:
+        table = self._elf.sections[child.link]
+        return table, layout.unpack_from(
+            self._elf.data, table.offset + child.info * table.entry_size
+        )
+
+    def _child(self, kind: Table, number: int, index: int) -> Section | None:
+        return next((s for _, s in self._tables[kind] if (s.link, s.info) == (number, index)), None)
+
+    def _faulting_lanes(self) -> Iterator[tuple[int, Section, int, tuple[int, ...]]]:
+        for number, table in self._tables[Table.LANES]:
+            yield from (
+                (number, table, i, lane)
+                for i, lane in enumerate(self._entries(table, _LANE))
+                if lane[4]
+            )
+
+    def site(self) -> tuple[_Site, int] | None:
+        """Where the first exception happened, and how many threads had one."""
+        lanes = self._faulting_lanes()
+        for number, table, index, (counter, x, y, z, exception) in lanes:
+            warps, (error_counter, is_valid) = self._parent(table, _WARP)
+            _, (grid_id, *block) = self._parent(warps, _BLOCK)
+            backtrace = self._child(Table.BACKTRACE, number, index)
+            returns = (
+                [entry[0] - 1 for entry in self._entries(backtrace, _RETURN)] if backtrace else []
+            )
+            # The thread has run on past the faulting instruction; the error PC has not.
+            counters = (error_counter if is_valid else counter, *returns[:_MAX_FRAMES])
+            site = _Site(exception, counters, grid_id, (x, y, z), (block[0], block[1], block[2]))
+            return site, 1 + sum(1 for _ in lanes)
+        # The warp may have ended before the exception arrived.
+        for _, table in self._tables[Table.MULTIPROCESSORS]:
+            for exception, is_valid, counter in self._entries(table, _MULTIPROCESSOR):
+                if exception:
+                    return _Site(exception, (counter,) if is_valid else ()), 1
+        return None
+
+    def _cubin(self, module: int) -> Elf | None:
+        images = (
+            s for _, s in self._tables[Table.CODE] if self._parent(s, _MODULE)[1][0] == module
+        )
+        return next((Elf(self._elf.content(image)) for image in images), None)
+
+    def trap(self, site: _Site, threads: int) -> Trap:
+        grids = [
+            (number, index, grid)
+            for number, table in self._tables[Table.GRIDS]
+            for index, grid in enumerate(self._entries(table, _GRID))
+            if site.grid_id in (None, grid[0])
+        ]
+        counter = site.counters[0] if site.counters else 0
+        if not grids:
+            return self._trap_without_grid(site, counter)
+        number, index, (_, entry, module, *shape) = min(
+            grids, key=lambda g: (counter - g[2][1]) % (1 << 64)
+        )
+        cubin = self._cubin(module)
+        functions = [s for s in cubin.symbols() if s.kind == FUNCTION] if cubin else []
+        name = _function_at(functions, entry)
+        if site.grid_id is None and counter and not _share_function(functions, entry, counter):
+            return self._trap_without_grid(site, counter)  # the grid is another stream's
+        memory = self._child(Table.ARGUMENTS, number, index)
+        packed = self._elf.content(memory) if memory else b""
+        spans = _parameters(cubin, name) if cubin else []
+        arguments = tuple(packed[at : at + size] for at, size in spans if at + size <= len(packed))
+        grid, block = (shape[0], shape[1], shape[2]), (shape[3], shape[4], shape[5])
+        launch = Launch(Kernel(demangle(name)), grid, block, arguments=arguments)
+        stack = _stack(cubin, functions, site.counters) if cubin else ()
+        return Trap(site.exception, launch, stack, site.thread, site.block, threads)
+
+    def _trap_without_grid(self, site: _Site, counter: int) -> Trap:
+        """The whole kernel has ended, so only its code is left to tell its name."""
+        for _, image in self._tables[Table.CODE]:
+            cubin = Elf(self._elf.content(image))
+            if any(0 <= counter - s.address < s.size for s in cubin.sections if s.address):
+                functions = [s for s in cubin.symbols() if s.kind == FUNCTION]
+                return Trap(site.exception, stack=_stack(cubin, functions, site.counters))
+        return Trap(site.exception)
+
+
+def read_core_dump(data: Buffer) -> Trap | None:
+    """None for a dump that was made on request, with no exception. Raises `DamagedError`."""
+    try:
+        dump = _Dump(data)
+        found = dump.site()
+        return dump.trap(*found) if found else None
+    except (struct.error, IndexError, OverflowError) as error:
+        raise DamagedError("a table points outside the file") from error

@@ -1,0 +1,1 @@
+"""The logs that users bring, and what a program prints."""

@@ -1,0 +1,71 @@
+"""An error that is given only as a number."""
+
+from cudadiag.cuda import errors, library_status
+from cudadiag.cuda.api_names import calls_in
+from cudadiag.model.events import ApiError, Event, Notice
+from cudadiag.read.patterns import loosely
+
+LEADS = (
+    "cuda error", "cuda_error", "cuda runtime", "cuda driver error", "cuda driver api", "cuda api",
+    "cuda fail", "cuda call", "cuda status", "cudaSuccess (", "CUresult", "Call to cu", "returned",
+    "failed with", "failed: ", "failed, ", "NCCL error", "NCCL failure", "cublas error",
+    "cublas fail", "cublas runtime", "cufft error", "cusparse error", "cusolver error",
+    "curand error",
+)  # fmt: skip
+"""A line with a numbered error holds one of these."""
+
+_NUMBER = r"[\s:=#(\[]{0,5}(0x[\da-f]{1,4}|\d{1,5})(?![\w/%-]|[.:,]\d)"
+_FILLER = r"[\s,:(]{1,2}(?:with|error|err|code|number|status|no\.?)"
+_KIND = rf"(?:error(?:_t)?|failure|failed|status)(?:{_FILLER}){{0,4}}"
+_CUDA = (
+    loosely(rf"(?<![a-z])cuda[\s_]?(?:(?:runtime|driver|api|call)\s){{0,3}}{_KIND}{_NUMBER}"),
+    loosely(r"cudaSuccess \((\d{1,3}) vs\. 0\)"),
+    loosely(rf"CUresult{_NUMBER}"),
+    loosely(r"\[(\d{1,3})\] Call to cu"),
+)
+_AFTER_CALL = loosely(
+    rf"\b(cu\w{{3,50}})(?:\([^()]{{0,200}}\))?:?\s(?:returned\s)?(returned|{_KIND}){_NUMBER}"
+)
+_LIBRARY = loosely(
+    rf"\b(nccl|cublas|cufft|cusparse|cusolver|curand)\s(?:runtime\s)?{_KIND}{_NUMBER}"
+)
+_FAILURE = loosely("err|fail")
+_DRIVER_API = loosely(r"CUresult|driver (api|error)|Call to cu")
+# Of the numbers that changed their meaning in CUDA 10.1, these are met more often in the old one.
+_MOSTLY_OLD = frozenset({4, 6, 7, 8, 10, 47})
+_LARGEST_COUNT = 16
+
+
+def _value(text: str) -> int:
+    return int(text, 16 if text[:2].lower() == "0x" else 10)
+
+
+def _cuda_number(line: str) -> int:
+    if match := next(filter(None, (pattern.search(line) for pattern in _CUDA)), None):
+        is_a_state = not _FAILURE.search(line) and _value(match[1]) <= _LARGEST_COUNT
+        return 0 if is_a_state else _value(match[1])
+    match = _AFTER_CALL.search(line)
+    if match is None or not calls_in(match[1]):
+        return 0
+    may_be_a_result = match[2].lower() == "returned" and _value(match[3]) <= _LARGEST_COUNT
+    return 0 if may_be_a_result and "Get" in calls_in(match[1])[0] else _value(match[3])
+
+
+def numbered_error(line: str) -> Event | None:
+    if match := _LIBRARY.search(line):
+        status = library_status.by_number(match[1], _value(match[2]))
+        return Notice(topic="library-status", text=status.name) if status else None
+    value = _cuda_number(line)
+    if not value:
+        return None
+    calls = calls_in(line)
+    is_driver = _DRIVER_API.search(line) or (calls and not calls[0].startswith("cuda"))
+    today, old = errors.by_number(value), None if is_driver else errors.by_old_number(value)
+    readings = list(
+        dict.fromkeys(filter(None, (old, today) if value in _MOSTLY_OLD else (today, old)))
+    )
+    if not readings:
+        return None
+    # Old error 1 needed a launch API that hardly anyone called.
+    other = readings[1].name if len(readings) > 1 and value != 1 else ""
+    return ApiError(text=f"error {value}", error=readings[0].name, other_reading=other)

@@ -1,0 +1,137 @@
+"""The CUDA errors that programs, frameworks and the driver print, wherever they stand."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
+
+from cudadiag.cuda import errors
+from cudadiag.cuda.error_phrases import Meaning, meanings
+from cudadiag.model.events import ApiError, Event, Notice
+from cudadiag.model.frames import LogLine
+from cudadiag.read.logs import error_context as context
+from cudadiag.read.logs.assertions import read_assertions
+from cudadiag.read.logs.error_numbers import LEADS, numbered_error
+from cudadiag.read.logs.gpu_exceptions import read_gpu_exceptions
+from cudadiag.read.logs.lines import Line
+from cudadiag.read.logs.phrases import Mention, Page, Phrases
+
+_NUMBER_LEADS = Phrases(LEADS)
+_MEMORY_FIGURES = re.compile(
+    r"(?i)(?:tried to allocate|trying to allocate|allocating) [\d.,]+ ?(?:[KMGT]i?B|bytes)"
+    r"|total capac\w+ of [\d.]+ \w+ of which [\d.]+ \w+ is free"
+    r"|[\d.]+ \w+ (?:total capacity|free\b)"
+    r"|[\d.]+ \w+ is reserved by PyTorch but unallocated"
+)
+_QUOTED_LETTERS = 160
+_UNNAMED = Phrases(
+    [
+        "Error: CUDA error", "what(): CUDA error", "cudaSuccess' failed", "CUDA kernel failed",
+        "Check failed: error == cudaSuccess", "CUDA kernel errors might be asynchronously",
+        "cublas runtime error", "Error: cuDNN error", "NCCL error in", "Error: NCCL error",
+        "NCCL WARN Cuda failure", "Blas GEMM launch failed", "DNN library initialization failed",
+        "Failed to get convolution algorithm", "Gpu API call", "CUDA error: an ",
+        "UNKNOWN_CUDA_ERROR", "CudaSupportError: Error at", "CUDA Memory Checker detected",
+    ]
+)  # fmt: skip
+
+
+@cache
+def _phrases() -> Phrases:
+    return Phrases(meanings())
+
+
+def _is_inside_a_word(mention: Mention) -> bool:
+    following = mention.after[:1]
+    return mention.before[-1:].isalpha() or following.isalpha() or following == "_"
+
+
+def _is_report(page: Page, mention: Mention) -> bool:
+    meaning = meanings()[mention.phrase]
+    if meaning.error and " " not in mention.phrase and _is_inside_a_word(mention):
+        return False
+    if context.is_only_talk(mention):
+        return False
+    return not meaning.common or context.is_about_cuda(page, mention)
+
+
+def _event(mention: Mention, meaning: Meaning) -> Event:
+    if meaning.topic:
+        quoted = " ".join((mention.said + mention.after).split())[:_QUOTED_LETTERS]
+        text = meaning.subject or mention.phrase
+        return Notice(topic=meaning.topic, text=text, values={"quoted": quoted})
+    is_memory = meaning.error == "cudaErrorMemoryAllocation"
+    figures = ", ".join(_MEMORY_FIGURES.findall(mention.line)[:4]) if is_memory else ""
+    messages = tuple(filter(None, (meaning.explains, figures)))
+    return ApiError(text=mention.phrase, error=meaning.error, messages=messages)
+
+
+def _in_context(event: Event, page: Page, mention: Mention, *, tolerated: bool = False) -> Event:
+    if isinstance(event, ApiError):
+        messages = event.messages + context.driver_messages(page, mention)
+        event = replace(event, api=context.failed_call(page, mention), messages=messages)
+    return replace(
+        event,
+        stack=context.reporting_stack(page, mention),
+        tolerated=tolerated or context.carries_on(mention),
+        printed=True,
+    )
+
+
+def _identity(meaning: Meaning) -> object:
+    """A name and the message after it are one report, also where two errors share a message."""
+    error = errors.by_text(meaning.error or "")
+    words = (error.message or error.name) if error else ""
+    return words, meaning.topic, meaning.subject, meaning.tolerated
+
+
+def _worded_errors(page: Page) -> Iterator[tuple[int, Event]]:
+    reports = (mention for mention in page.find(_phrases()) if _is_report(page, mention))
+    for index, mentions in groupby(reports, key=lambda mention: mention.index):
+        seen = set()
+        for mention in mentions:
+            meaning = meanings()[mention.phrase]
+            if _identity(meaning) not in seen:
+                seen.add(_identity(meaning))
+                event = _event(mention, meaning)
+                yield index, _in_context(event, page, mention, tolerated=meaning.tolerated)
+
+
+def _numbered_errors(page: Page, worded: list[tuple[int, Event]]) -> Iterator[tuple[int, Event]]:
+    """Words are trusted over a number, also when they are on the next line."""
+    done = {index for index, event in worded if isinstance(event, ApiError)}
+    done |= {index - 1 for index in done}
+    statuses = {index for index, event in worded if isinstance(event, Notice)}
+    for mention in page.find(_NUMBER_LEADS):
+        if mention.index in done:
+            continue
+        event = numbered_error(mention.line)
+        is_repeat = isinstance(event, Notice) and mention.index in statuses
+        is_numba = mention.phrase == "Call to cu"
+        is_of_library = (
+            mention.index in statuses and not is_numba and "_status_" in mention.line.lower()
+        )
+        if event and not (is_repeat or is_of_library or context.is_only_talk(mention)):
+            done.add(mention.index)
+            yield mention.index, _in_context(event, page, mention)
+
+
+def _unnamed_error(page: Page) -> Iterator[tuple[int, Event]]:
+    """A CUDA call surely failed, but its error is cut off or in unknown words."""
+    for mention in page.find(_UNNAMED):
+        if not context.is_only_talk(mention) and "no error" not in mention.after.lower():
+            event = Notice(topic="library-status", text=mention.line.strip()[-_QUOTED_LETTERS:])
+            yield mention.index, _in_context(event, page, mention)
+            return
+
+
+def read_printed(lines: list[Line], source: str = "") -> Iterator[Event]:
+    """The events in order. `source` names a log."""
+    page = Page(lines)
+    worded = list(_worded_errors(page))
+    found: list[tuple[int, Event]] = [*read_assertions(page), *read_gpu_exceptions(page)]
+    found += [*_numbered_errors(page, worded), *worded]
+    for index, event in sorted(found or _unnamed_error(page), key=lambda pair: pair[0]):
+        origin = LogLine(source, page.lines[index][0]) if source else None
+        yield replace(event, origin=origin, rank=page.writer(index).rank)

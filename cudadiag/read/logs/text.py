@@ -1,0 +1,23 @@
+"""Any text log: the sanitizer's records, and the errors printed between them."""
+
+from collections.abc import Iterable, Iterator
+
+from cudadiag.model.events import Event
+from cudadiag.read.logs.lines import numbered, unwrapped
+from cudadiag.read.logs.printed_errors import read_printed
+from cudadiag.read.logs.sanitizer_log import SHORTEST_MARKER, SanitizerLog, restore_markers
+from cudadiag.read.logs.sanitizer_repeats import Repeats
+
+
+def read_text_log(blocks: Iterable[str], sanitizer: SanitizerLog) -> Iterator[Event]:
+    """The events, nearly in order: a record comes when it ends, and skipped repeats come last."""
+    repeats, first = Repeats(sanitizer.source), 1
+    for block in blocks:
+        stretches, next_first = repeats.thinned(block, first)
+        lines = [line for number, text in stretches for line in numbered(text, number)]
+        others = sanitizer.read(restore_markers(unwrapped(lines, SHORTEST_MARKER)))
+        yield from sanitizer.finished_events()
+        yield from read_printed(others, sanitizer.source)
+        first = next_first
+    yield from sanitizer.finished_events(at_end=True)
+    yield from repeats.events()

@@ -1,0 +1,1 @@
+"""compute-sanitizer's text and XML."""

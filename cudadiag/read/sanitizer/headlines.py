@@ -1,0 +1,116 @@
+"""What the first line of a sanitizer record says. The text and the XML share these lines."""
+
+import re
+from typing import Any
+
+from cudadiag.cuda import errors
+from cudadiag.cuda.api_names import spelled
+from cudadiag.model.events import ApiError, Event, Fault, FaultKind, Leak, Notice
+from cudadiag.model.frames import LogLine, Stack
+from cudadiag.read.patterns import DECIMAL, HEX, loosely, number
+
+DRIVER_MESSAGE = "CUDA API Error: "
+
+_DRIVER_MESSAGE = loosely(DRIVER_MESSAGE)
+_API_ERROR = loosely(r"Program hit (?:(\w+) \()?error (\d{1,5})\b")
+_API_ERROR_CUT = loosely(r"Program hit (\w+)")
+_API_CALL = loosely(r"on CUDA API call to (\w+)")
+# Markdown takes the underscores of `__global__` for emphasis.
+_SPACE = r"[_*]{0,2}(global|shared|local|constant|generic)[_*]{0,2}"
+_ACCESS = loosely(rf"(?:Potential )?invalid (?:{_SPACE} )?(\w+?) of size ({DECIMAL})")
+_UNINITIALIZED = loosely(rf"Uninitialized {_SPACE} memory (\w+?) of size ({DECIMAL})")
+_SECTOR = 32
+_HOST_READ = loosely(rf"Host API .{{0,40}}?access.{{0,40}}? to {HEX} of size ({DECIMAL})")
+_LEAK = loosely(rf"Leaked ({DECIMAL}) bytes(?: at {HEX})?")
+_EXCEPTIONS: tuple[tuple[re.Pattern[str], FaultKind, dict[str, Any]], ...] = (
+    (loosely("stack overflow"), "stack-overflow", {}),
+    (loosely("warp assert"), "assert", {}),
+    (loosely("barrier error|deadlock detected"), "barrier", {}),
+    (loosely("malloc/free(?! warning)|free-before-alloc|double free"), "free", {}),
+    (loosely("use-after-free|use-before-alloc"), "access", {"problem": "freed", "space": "global"}),
+    (loosely("misaligned"), "access", {"problem": "misaligned"}),
+    (
+        loosely("illegal address|UVM GPU fault"),
+        "access",
+        {"problem": "out of bounds", "space": "global"},
+    ),
+    (loosely("out.of.range shared"), "access", {"problem": "out of bounds", "space": "shared"}),
+    (loosely("illegal instruction|invalid pc|invalid address space|UVM CPU"), "exception", {}),
+)
+_TOOL_ERROR = loosely(
+    r"Internal (Sanitizer |Memcheck )?Error|^(Fatal|Error): |Unable to find injection"
+    r"|not a valid executable|Target application doesn't exist|Error launching target"
+    r"|sanitizer will be disabled|unsupported driver version|device not supported"
+)
+_WARNING = loosely(r"(Internal Sanitizer )?Warn|Unused memory|Malloc/Free warning")
+
+
+def _api_error(headline: str, common: dict[str, Any]) -> ApiError | None:
+    whole = _API_ERROR.match(headline)
+    match = whole or _API_ERROR_CUT.match(headline)
+    error = errors.by_text(match[1] or "") if match else None
+    if whole and error is None:
+        # Only the oldest cuda-memcheck gave no name, and its runtime had the old numbers.
+        is_old = not whole[1] and "to cuda" in headline.lower()
+        error = (errors.by_old_number if is_old else errors.by_number)(int(whole[2]))
+    if not (whole or error):
+        return None
+    call = _API_CALL.search(headline)
+    api = spelled(call[1]) if call else ""
+    return ApiError(error=error.name if error else None, api=api, **common)
+
+
+def _fault(headline: str, common: dict[str, Any], details: dict[str, Any]) -> Fault | None:
+    if match := _ACCESS.match(headline) or _UNINITIALIZED.match(headline):
+        kind: FaultKind = "uninitialized" if match.re is _UNINITIALIZED else "access"
+        if kind == "access" and "problem" not in details:
+            details = details | {"address": None}  # a cut-off address would look like null
+        space, access, size = (match[1] or "").lower(), match[2].lower(), number(match[3])
+        return Fault(kind=kind, space=space, access=access, size=size, **common, **details)
+    if match := _HOST_READ.match(headline):
+        copied: dict[str, Any] = details | {"address": int(match[1], 16), "size": number(match[2])}
+        if details.get("problem") == "out of bounds":
+            return Fault(kind="exception", access="copy", **common, **copied)
+        # Each record stands for one sector of the copy's source.
+        skipped = details.get("address", -1) - copied["address"]
+        if 0 <= skipped < copied["size"]:
+            copied |= {
+                "address": details["address"],
+                "size": min(_SECTOR, copied["size"] - skipped),
+            }
+        return Fault(kind="uninitialized", space="global", access="copy", **common, **copied)
+    for pattern, kind, implied in _EXCEPTIONS:
+        if pattern.search(headline):
+            return Fault(kind=kind, **common, **details | implied)
+    if details.get("problem") in ("out of bounds", "misaligned"):
+        return Fault(kind="access", **common, **details)
+    if (details.get("thread") or details.get("device_stack")) and not _WARNING.match(headline):
+        return Fault(kind="exception", **common, **details)
+    return None
+
+
+def event_for(
+    headline: str, stack: Stack, origin: LogLine | None, details: dict[str, Any]
+) -> Event:
+    """`details` are the fields of a `Fault` that the rest of the record gave."""
+    common: dict[str, Any] = {"text": headline, "stack": stack, "origin": origin}
+    if error := _api_error(headline, common):
+        return error
+    if match := _DRIVER_MESSAGE.match(headline):
+        message = headline[match.end() :]
+        return ApiError(
+            text=DRIVER_MESSAGE + message,
+            error=None,
+            messages=(message,),
+            stack=stack,
+            origin=origin,
+        )
+    if match := _LEAK.match(headline):
+        address = int(match[2], 16) if match[2] else details.get("address")
+        return Leak(size=number(match[1]), address=address, **common)
+    if fault := _fault(headline, common, details):
+        return fault
+    if _TOOL_ERROR.search(headline):
+        return Notice(topic="sanitizer-error", **common)
+    is_warning = _WARNING.match(headline)
+    return Notice(topic="sanitizer-warning" if is_warning else "unknown-record", **common)

@@ -1,0 +1,219 @@
+"""The tracer's file, as a `Process` whose native frames are not named yet."""
+
+import os
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudadiag.cuda.names import demangle
+from cudadiag.cuda.ranks import rank_in
+from cudadiag.model.frames import Frame, Stack
+from cudadiag.model.gpu import Device, GpuCode, Kernel
+from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
+from cudadiag.read.binary.elf import Buffer
+from cudadiag.read.binary.fatbin import sketch_targets
+from cudadiag.read.trace.calls import CALL_KINDS, Definitions, add_details
+from cudadiag.read.trace.memory_map import host_regions
+from cudadiag.read.trace.records import (
+    ORIGIN,
+    DamagedTraceError,
+    Kind,
+    Origin,
+    Record,
+    Slot,
+    TraceFile,
+    unpack_origin,
+    unpack_words,
+)
+
+_CHANNEL_BYTES = {0x01: 1, 0x02: 2, 0x03: 4, 0x08: 1, 0x09: 2, 0x0A: 4, 0x10: 2, 0x20: 4}
+_MEMORY_KINDS: dict[str, MemoryKind] = {
+    "Array": "array", "Host": "pinned", "Managed": "managed", "Map": "mapped",
+}  # fmt: skip
+_ORDERING_BYTES = 16  # a call's sequence and time, which make each record unique
+
+
+def _command(record: Record) -> tuple[str, ...]:
+    return tuple(record.text.removesuffix("\0").split("\0"))
+
+
+def _device(record: Record) -> Device:
+    ordinal, driver, memory, major, minor, threads, *limits = record.words
+    block, grid = (limits[0], limits[1], limits[2]), (limits[3], limits[4], limits[5])
+    shared, opt_in, reserved, registers = limits[6:10]
+    arch = major * 10 + minor
+    return Device(
+        ordinal, record.text, arch, driver, memory, threads, block, grid, shared, opt_in, reserved,
+        registers,
+    )  # fmt: skip
+
+
+def _messages_of_last_failure(log: str) -> tuple[str, ...]:
+    lines = [
+        re.sub(r"^(\[[^\]]*\])+\s*", "", line) for line in log.splitlines()[:-1] if "]" in line
+    ]
+    earlier = [index for index, line in enumerate(lines) if line.startswith("Returning ")]
+    return tuple(lines[earlier[-1] + 1 :] if earlier else lines)
+
+
+class Trace:
+    """One trace. The notes are read at once; the bulky history only when asked for."""
+
+    def __init__(self, data: Buffer) -> None:
+        self._file = TraceFile(data)
+        self._notes: dict[int, list[Record]] = defaultdict(list)
+        for record in self._file.notes():
+            self._notes[record.kind].append(record)
+        self.has_notable_calls = bool(self._notes[Kind.CALL])
+
+    def process(self, *, detailed: bool) -> Process:
+        """Who the process was and, if `detailed`, all that it did."""
+        try:
+            return self._detailed() if detailed else self._outline()
+        except (struct.error, LookupError, ValueError) as error:
+            raise DamagedTraceError(f"a record is malformed ({error})") from error
+
+    def modules(self) -> list[tuple[int, int, int, str]]:
+        """Each loaded file's load bias, first and last address, and path."""
+        notes = self._notes[Kind.MODULE]
+        return [(r.words[0], r.words[1], r.words[2], os.fsdecode(r.data)) for r in notes]
+
+    def _outline(self) -> Process:
+        record = self._notes[Kind.PROCESS][0]
+        variables = dict(note.text.split("=", 1) for note in self._notes[Kind.VARIABLE])
+        return Process(
+            pid=record.words[0],
+            command=_command(record),
+            ancestors=tuple(_command(note) for note in self._notes[Kind.ANCESTOR]),
+            rank=rank_in(variables),
+            visible_devices=variables.get("CUDA_VISIBLE_DEVICES"),
+            devices=tuple(_device(note) for note in self._notes[Kind.DEVICE]),
+            forked_after_init=bool(record.words[1]),
+            exited=self._file.exited,
+            lost_records=self._file.lost_records,
+            lost_history=self._file.lost_history,
+            unanswered=self._file.unanswered,
+        )
+
+    def _detailed(self) -> Process:
+        self._read_definitions()
+        calls = sorted(self._calls(), key=lambda call: call.sequence)
+        symbols = {
+            call.values[0]: Allocation("symbol", call.values[0], call.values[1], call)
+            for call in reversed(calls)
+            if call.kind == "symbol" and not call.result and call.values[0]
+        }
+        allocations = [*map(self._allocation, self._file.allocations()), *symbols.values()]
+        return replace(
+            self._outline(),
+            calls=tuple(calls),
+            unfinished=tuple(map(self._call, sorted(self._file.in_flight()))),
+            allocations=tuple(sorted(allocations, key=lambda buffer: buffer.made.sequence)),
+            regions=self._regions(),
+        )
+
+    def _by_id(self, kind: Kind) -> dict[int, Record]:
+        return {record.words[0]: record for record in self._notes[kind]}
+
+    def _read_definitions(self) -> None:
+        self._modules = self.modules()[::-1]
+        self._apis = {key: note.text.split() for key, note in self._by_id(Kind.API).items()}
+        self._tests = {key: note.text for key, note in self._by_id(Kind.TEST).items()}
+        self._native_stacks = self._by_id(Kind.NATIVE_STACK)
+        self._python_stacks = self._by_id(Kind.PYTHON_STACK)
+        self._logs = self._by_id(Kind.DRIVER_LOG)
+        self._stacks: dict[tuple[int, int], Stack] = {}
+        self._native_frames: dict[int, Frame] = {}
+        self._python_frames = {}
+        for key, note in self._by_id(Kind.PYTHON_FRAME).items():
+            file, function, _ = note.data.decode("utf-32-le", errors="replace").split("\0", 2)
+            line = note.words[1]
+            self._python_frames[key] = Frame(function, file, line if line < 1 << 31 else 0)
+        self._known = Definitions()
+        for key, note in self._by_id(Kind.KERNEL).items():
+            kernel = Kernel(demangle(note.text), *note.words[2:8])
+            self._known.kernels[key] = kernel, note.words[8:]
+        for key, note in self._by_id(Kind.IMAGE).items():
+            address = note.words[1]
+            owner = self._native_frame(address + 1).module if address else note.text
+            self._known.images[key] = GpuCode(owner, sketch_targets(note.data) if address else ())
+
+    def _native_frame(self, return_address: int) -> Frame:
+        if return_address not in self._native_frames:
+            # One byte back lies in the call itself, which is also how the sanitizer counts.
+            address = return_address - 1
+            frames = (
+                Frame(module=path, offset=address - bias)
+                for bias, low, high, path in self._modules
+                if low <= address < high
+            )
+            self._native_frames[return_address] = next(frames, Frame(offset=address))
+        return self._native_frames[return_address]
+
+    def _stack(self, native_id: int, python_id: int) -> Stack:
+        if (native_id, python_id) not in self._stacks:
+            native, python = self._native_stacks.get(native_id), self._python_stacks.get(python_id)
+            frames = [
+                self._native_frame(word) for word in unpack_words(native.data if native else b"")
+            ]
+            keys = unpack_words(python.data if python else b"")
+            frames += [self._python_frames[key] for key in keys if key in self._python_frames]
+            self._stacks[native_id, python_id] = tuple(frames)
+        return self._stacks[native_id, python_id]
+
+    def _call(self, origin: Origin) -> Call:
+        api, observer = self._apis[origin.api]
+        log = self._logs.get(origin.sequence)
+        return Call(
+            api=api,
+            kind=CALL_KINDS.get(observer, "other"),
+            sequence=origin.sequence,
+            time=origin.time,
+            thread=origin.thread,
+            result=origin.result,
+            stack=self._stack(origin.native_stack, origin.python_stack),
+            test=self._tests.get(origin.test, ""),
+            driver_log=_messages_of_last_failure(log.text) if log else (),
+        )
+
+    def _calls(self) -> Iterator[Call]:
+        """Every noted failure, and the first and last of each run of identical calls."""
+        spans: dict[tuple[bytes, bytes], list[tuple[int, Record]]] = {}
+        for record in self._file.history():
+            entry = int.from_bytes(record.packed_words[:8], "little"), record
+            span = spans.setdefault(
+                (record.packed_words[_ORDERING_BYTES:], record.data), [entry] * 2
+            )
+            if entry[0] < span[0][0]:
+                span[0] = entry
+            elif entry[0] > span[1][0]:
+                span[1] = entry
+        kept = dict(entry for span in spans.values() for entry in span)
+        for record in [*self._notes[Kind.CALL], *kept.values()]:
+            origin = unpack_origin(record.packed_words)
+            words = unpack_words(record.packed_words[ORIGIN.size :])
+            observer = self._apis[origin.api][1]
+            yield add_details(self._call(origin), observer, words, record.data, self._known)
+
+    def _allocation(self, slot: Slot) -> Allocation:
+        made = self._call(slot.made)
+        freed = self._call(slot.freed) if slot.freed.sequence else None
+        kind = _MEMORY_KINDS.get(next((w for w in _MEMORY_KINDS if w in made.api), ""), "device")
+        width, height, third, channel_format, channels = slot.shape
+        device = slot.device if slot.device < 1 << 31 else 0
+        if kind == "array":
+            element = _CHANNEL_BYTES.get(channel_format, 0) * channels
+            size = element * width * max(height, 1) * max(third, 1)
+            extent = (width, height, third)
+            return Allocation(kind, slot.address, size, made, freed, device, extent, element)
+        pitched = (width, height, 0) if third else None
+        return Allocation(kind, slot.address, slot.size, made, freed, device, pitched, pitch=third)
+
+    def _regions(self) -> tuple[Region, ...]:
+        tops = {note.words[1] for note in self._notes[Kind.NATIVE_STACK]}
+        modules = [(low, high, path) for _, low, high, path in self._modules]
+        snapshots = [self._file.latest_maps(), *(note.text for note in self._notes[Kind.MAPS])]
+        found = (region for maps in snapshots for region in host_regions(maps, tops, modules))
+        return tuple(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""The stored folder: naming frames, pruning, writing and reading."""

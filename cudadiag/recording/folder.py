@@ -1,0 +1,136 @@
+"""The recording: a versioned folder that holds all the evidence of a run."""
+
+import gzip
+import io
+import os
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TypeVar, cast
+
+import msgspec
+
+from cudadiag.model.errors import InputError
+from cudadiag.model.evidence import Run
+from cudadiag.model.trace import Process
+
+FORMAT_VERSION = 1
+MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
+TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
+DUMP_SUFFIX = ".gpucore"
+MAX_FILE_BYTES = 256 << 20
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Manifest:
+    """`root` is the folder that the command ran in. Each run has a subfolder named by its tool."""
+
+    format: int = FORMAT_VERSION
+    cudadiag: str
+    command: tuple[str, ...]
+    root: str
+    rank: int | None = None
+    ranks: int | None = None
+    sanitizer_version: tuple[int, ...] = ()
+    missing_driver: bool = False
+    driver_result: int = 0
+    sanitizer_problem: str = ""
+    runs: tuple[Run, ...] = ()
+    sources: dict[str, dict[int, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class _Versioned:
+    format: int
+
+
+class Recording:
+    """A recording on disk. It may be a stranger's, so no link in it is followed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        version = self.decode(MANIFEST, _Versioned).format
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} is a version {version} recording, and this cudadiag reads up to version "
+                f"{FORMAT_VERSION}; upgrade cudadiag"
+            )
+        self.manifest = self.decode(MANIFEST, Manifest)
+        if not all(run.tool.isalpha() for run in self.manifest.runs):
+            raise self.damaged(MANIFEST, "a tool's name is not a word")
+
+    def damaged(self, name: str, reason: object) -> InputError:
+        return InputError(
+            f"{self.folder / name} is damaged ({reason}); copy the recording again, or make a new "
+            "one with `cudadiag run --save`"
+        )
+
+    def _open(self, name: str) -> IO[bytes]:
+        for path in (self.folder / name, self.folder / f"{name}.gz"):
+            if not os.path.lexists(path):
+                continue
+            expected = self.folder.resolve() / path.relative_to(self.folder)
+            if not path.is_file() or path.resolve() != expected:
+                raise self.damaged(name, "it is a link or not a file")
+            return cast(IO[bytes], gzip.open(path)) if path.suffix == ".gz" else path.open("rb")
+        return io.BytesIO()
+
+    def read(self, name: str) -> bytes:
+        """A file of the recording, compressed or not; empty if it has no such file."""
+        pieces = []
+        try:
+            with self._open(name) as stream:
+                while piece := stream.read(1 << 20):
+                    pieces.append(piece)
+                    if len(pieces) > MAX_FILE_BYTES >> 20:
+                        raise self.damaged(name, f"it is over {MAX_FILE_BYTES >> 20} MB")
+        except (OSError, EOFError, zlib.error) as error:
+            raise self.damaged(name, error) from error
+        return b"".join(pieces)
+
+    def decode(self, name: str, kind: type[T]) -> T:
+        data = self.read(name)
+        if not data:
+            raise self.damaged(name, "it is missing or empty")
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise self.damaged(name, error) from error
+
+    def processes(self, run: Run) -> tuple[Process, ...]:
+        if run.ending == "not-started":
+            return ()
+        return self.decode(f"{run.tool}/{TRACE}", tuple[Process, ...])
+
+
+def _valid_text(value: object) -> object:
+    """A path or an argument may hold bytes that are not UTF-8, which JSON cannot."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {_valid_text(key): _valid_text(item) for key, item in value.items()}
+    return [_valid_text(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def encode(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(_valid_text(msgspec.to_builtins(value)))
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    descriptor = os.open(folder / MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with open(descriptor, "wb") as file:
+        file.write(msgspec.json.format(encode(manifest), indent=1) + b"\n")
+
+
+def find_recordings(folder: Path) -> list[Path]:
+    """The folder itself if it is a recording, or else the recordings of a job's ranks in it."""
+    if os.path.lexists(folder / MANIFEST):
+        return [folder]
+    names = sorted(os.listdir(folder), key=lambda name: (len(name), name))
+    paths = (folder / name for name in names if not name.startswith("."))
+    return [p for p in paths if os.path.lexists(f"{p}/{MANIFEST}") and not os.path.islink(p)]

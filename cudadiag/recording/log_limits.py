@@ -1,0 +1,35 @@
+"""Bounds what is read and kept of the logs that a run has just written."""
+
+import os
+from pathlib import Path
+
+from cudadiag.model.evidence import Gap
+from cudadiag.recording.folder import MAX_FILE_BYTES, TEXT_FILE, XML_FILE
+
+_MAX_SCANNED_BYTES = 32 << 20
+_SUMMARY_BYTES = 1 << 16
+
+
+def start_of(path: Path) -> str:
+    try:
+        with path.open(errors="replace") as file:
+            return file.read(_MAX_SCANNED_BYTES)
+    except OSError:
+        return ""
+
+
+def shorten_logs(folder: Path) -> list[Gap]:
+    """With no print limit, the sanitizer can write more than a recording may hold."""
+    text, xml = folder / TEXT_FILE, folder / XML_FILE
+    if xml.exists() and xml.stat().st_size > MAX_FILE_BYTES:
+        xml.unlink()  # the text has the same findings
+    if not text.exists() or text.stat().st_size <= MAX_FILE_BYTES:
+        return []
+    with text.open("r+b") as file:
+        file.seek(-_SUMMARY_BYTES, os.SEEK_END)
+        ending = file.read()
+        file.seek(MAX_FILE_BYTES - _SUMMARY_BYTES)
+        file.write(ending)
+        file.truncate()
+    read = f"Only the first {MAX_FILE_BYTES >> 20} MB of the sanitizer's log were read."
+    return [Gap(read, blocking=True)]

@@ -1,0 +1,70 @@
+"""Turns the tracer's files into processes that can be diagnosed on another machine."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cudadiag.model.evidence import Gap
+from cudadiag.model.trace import Call, Process, Variable
+from cudadiag.read.binary.elf import Elf
+from cudadiag.read.binary.mapping import UNREADABLE, mapped
+from cudadiag.read.trace.process import Trace
+from cudadiag.read.trace.records import DamagedTraceError
+from cudadiag.recording.mentions import Mentions
+
+_CODE_ERRORS = (98, 200, 209, 218, 222)
+
+
+def _add_code(call: Call) -> Call:
+    """Where the tracer saw no image, reads the file that was loaded or that made the call."""
+    if call.result not in _CODE_ERRORS or (call.code and call.code.targets):
+        return call
+    from cudadiag.read.binary.gpu_code import read_gpu_code
+
+    callers = (
+        frame.module for frame in call.stack if frame.module and "libcuda" not in frame.module
+    )
+    path = call.code.file if call.code else next(callers, "")
+    return replace(call, code=read_gpu_code(path)) if path else call
+
+
+def _variables(trace: Trace, addresses: list[int]) -> Iterator[Variable]:
+    from cudadiag.read.binary.static_variables import variables_at
+
+    for bias, low, high, path in trace.modules():
+        inside = [address for address in addresses if low <= address < high]
+        if inside and "-packages/" not in path:
+            with contextlib.suppress(*UNREADABLE), mapped(path) as data:
+                yield from variables_at(Elf(data), bias, inside)
+
+
+def _complete(trace: Trace, mentions: Mentions) -> Process:
+    from cudadiag.recording.prune import addresses_in, prune
+
+    process = prune(trace.process(detailed=True), mentions)
+    variables = tuple(_variables(trace, addresses_in(process, mentions)))
+    return replace(process, variables=variables, calls=tuple(map(_add_code, process.calls)))
+
+
+def read_traces(
+    folder: Path, mentions: Mentions, *, troubled: bool
+) -> tuple[list[Process], list[Gap]]:
+    """Unless the run was `troubled`, a process with no notable call is kept in outline only."""
+    processes, gaps = [], []
+    for pid, path in sorted((int(p.name.split("-")[0]), p) for p in folder.glob("*.trace")):
+        try:
+            trace = Trace(path.read_bytes())
+            if troubled or trace.has_notable_calls:
+                processes.append(_complete(trace, mentions))
+            else:
+                processes.append(trace.process(detailed=False))
+        except (OSError, DamagedTraceError):
+            advice = "Make room in the temporary folder, or set TMPDIR."
+            text = f"Process {pid} used CUDA but could not be traced. {advice}"
+            gaps.append(Gap(text, untraced=True))
+    if any(process.calls or process.unfinished for process in processes):
+        from cudadiag.recording.stack_names import name_stacks
+
+        processes = name_stacks(processes)
+    return processes, gaps

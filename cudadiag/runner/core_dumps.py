@@ -1,0 +1,52 @@
+"""Has the driver write light GPU core dumps during a fast run, and gathers them."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from cudadiag.model.evidence import Gap
+from cudadiag.model.trace import Trap
+from cudadiag.read.binary.mapping import UNREADABLE
+from cudadiag.read.dump.evidence import read_trap
+from cudadiag.recording.folder import DUMP_SUFFIX
+
+KEPT_BYTES = 512 << 20
+# With no memory in it, a dump holds only code and registers. Never add skip_abort: the program
+# would carry on with wrong results.
+_FLAGS = (
+    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,"
+    "skip_constbank_memory"
+)
+
+
+def dump_variables(folder: Path) -> dict[str, str]:
+    return {
+        "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
+        "CUDA_COREDUMP_FILE": f"{folder}/%p{DUMP_SUFFIX}",
+        "CUDA_COREDUMP_GENERATION_FLAGS": _FLAGS,
+        # Has the tracer wait for a dump that comes late.
+        "CUDADIAG_DUMP_DIR": str(folder),
+    }
+
+
+def _unread(path: Path, problem: str) -> Gap:
+    text = f"The GPU faulted in process {path.stem}, but its core dump {problem}"
+    return Gap(text, blocking=True)
+
+
+def collect_dumps(source: Path, recording: Path) -> tuple[list[Trap], list[Gap]]:
+    """Reads a run's dumps, and moves as many as the limit allows into its recording."""
+    traps, gaps, room = [], [], KEPT_BYTES
+    for path in sorted(source.glob(f"*{DUMP_SUFFIX}"), key=lambda path: path.stat().st_mtime):
+        try:
+            if trap := read_trap(path):
+                traps.append(replace(trap, pid=int(path.stem)))
+            else:
+                gaps.append(_unread(path, "shows no exception. Run without --fast."))
+            room -= path.stat().st_size
+            if room >= 0:
+                shutil.move(path, recording)
+        except UNREADABLE as error:
+            advice = "Make room in the temporary folder, or run without --fast."
+            gaps.append(_unread(path, f"is unreadable ({error}). {advice}"))
+    return traps, gaps

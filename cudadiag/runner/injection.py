@@ -1,0 +1,92 @@
+"""What cudadiag puts into the program: the tracer, the Python hook, and their variables."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudadiag.inject.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, BuildError, compile_tracer
+from cudadiag.model.evidence import Gap
+from cudadiag.recording.log_limits import start_of
+
+MARKER = "CUDADIAG_TRACE_DIR"
+_HOOK = Path(__file__).parent.parent / "inject" / "python" / "sitecustomize.py"
+
+
+@dataclass(frozen=True, slots=True)
+class Injection:
+    """`folder` is private, and its path is safe in the loader's and the sanitizer's lists."""
+
+    folder: Path
+    tracer: Path | None
+    gaps: tuple[Gap, ...]
+
+    def environment(self, traces: Path, *, keep_pools: bool, preload: bool) -> dict[str, str]:
+        """The program's environment. With `preload`, the loader and not the sanitizer injects."""
+        variables = dict(os.environ)
+        variables[MARKER] = str(traces)
+        variables["CUDADIAG_POOLS"] = "keep" if keep_pools else "off"
+        _prepend(variables, "PYTHONPATH", str(self.folder / "python"))
+        if self.tracer and preload:
+            _prepend(variables, "LD_PRELOAD", str(self.tracer))
+        if self.tracer:
+            # AddressSanitizer refuses to start when another library is loaded before it.
+            _prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0")
+        return variables
+
+    def keeping_empty_variables(self) -> dict[str, str]:
+        """What to add under the sanitizer, which drops them. The tracer puts them back."""
+        empty = [name for name, value in os.environ.items() if not value]
+        if empty and self.tracer:
+            return {"CUDADIAG_EMPTY_VARIABLES": "=".join(empty)}
+        # -1 also hides every GPU.
+        return {"CUDA_VISIBLE_DEVICES": "-1"} if "CUDA_VISIBLE_DEVICES" in empty else {}
+
+
+def _prepend(variables: dict[str, str], name: str, value: str) -> None:
+    variables[name] = ":".join(filter(None, [value, variables.get(name)]))
+
+
+def pool_gaps(traces: Path) -> list[Gap]:
+    """The pools that the Python hook says it left on."""
+    lines = start_of(traces / "pools").splitlines()
+    reasons = dict(line.split("\t", 1) for line in lines if "\t" in line)
+    unseen = "An overflow that stays inside the pool was not seen."
+    return [
+        Gap(f"{name}'s memory pool stayed on, because {reason}. {unseen}")
+        for name, reason in sorted(reasons.items())
+    ]
+
+
+def provide_tracer(destination: Path) -> None:
+    """Puts the tracer at `destination`, building it if the installation has none."""
+    packaged = SOURCE_FOLDER / LIBRARY_NAME
+    if packaged.exists():
+        # A link, because the temporary folder may forbid running code.
+        destination.symlink_to(packaged)
+    else:
+        compile_tracer(destination)
+
+
+@contextmanager
+def prepare_injection() -> Iterator[Injection]:
+    parent = tempfile.gettempdir()
+    parent = "/tmp" if set(parent) & set(" :,") else parent
+    with tempfile.TemporaryDirectory(prefix="cudadiag-", dir=parent) as name:
+        folder = Path(name)
+        (folder / "python").mkdir()
+        shutil.copyfile(_HOOK, folder / "python" / _HOOK.name)
+        try:
+            provide_tracer(folder / LIBRARY_NAME)
+            injection = Injection(folder, folder / LIBRARY_NAME, ())
+        except BuildError as error:
+            gap = Gap(
+                f"The tracer could not be built ({error}), so arguments and allocation lines are "
+                "unknown, and a copy that overruns only a little is missed. Install a C compiler.",
+                untraced=True,
+            )
+            injection = Injection(folder, None, (gap,))
+        yield injection

@@ -1,0 +1,74 @@
+"""Chooses compute-sanitizer's flags."""
+
+from pathlib import Path
+
+from cudadiag.host.sanitizer import Sanitizer
+from cudadiag.model.errors import InputError
+from cudadiag.recording.folder import TEXT_FILE, XML_FILE
+from cudadiag.runner.options import RunOptions
+
+# cudadiag could not read the findings if the user changed these.
+_RESERVED = ("--log-file", "--save", "--xml", "--prefix", "--quiet", "-q", "--tool", "--read",
+             "--mode", "--require-cuda-init", "--print-level", "--check-exit-code",
+             "--error-exitcode")  # fmt: skip
+_FILTERS = ("--kernel-name", "--kernel-regex", "--launch-count", "--launch-skip", "-c", "-s",
+            "--nvtx-include", "--nvtx-exclude", "--target-processes", "--suppressions",
+            "--report-api-errors")  # fmt: skip
+# The tracer finds a kernel's last parameter by asking for one too many.
+_TRACER_QUESTIONS = """<?xml version="1.0" encoding="utf-8"?>
+<ComputeSanitizerOutput><record><kind>Api</kind>
+<what><api>cu(Func|Kernel)Get(ParamInfo|ParamCount|Name)</api></what>
+</record></ComputeSanitizerOutput>
+"""
+
+
+def _flags_in(arguments: tuple[str, ...]) -> list[str]:
+    return [argument.split("=")[0] for argument in arguments if argument.startswith("-")]
+
+
+def check_arguments(arguments: tuple[str, ...]) -> None:
+    for flag in _flags_in(arguments):
+        if flag in _RESERVED:
+            raise InputError(
+                f"cudadiag sets the sanitizer's {flag} itself; drop that --sanitizer-arg"
+            )
+
+
+def filters_in(arguments: tuple[str, ...]) -> list[str]:
+    """The user's sanitizer flags that may leave part of the program unchecked."""
+    return [
+        flag for flag in _flags_in(arguments) if flag.startswith(_FILTERS[:4]) or flag in _FILTERS
+    ]
+
+
+def sanitizer_command(
+    sanitizer: Sanitizer, tool: str, options: RunOptions, folder: Path, tracer: Path | None
+) -> list[str]:
+    """The command up to the program. Its output goes to `folder`, out of the program's reach."""
+    pattern = str(folder).replace("%", "%%")
+    flags = {
+        "--tool": tool,
+        "--log-file": f"{pattern}/{TEXT_FILE}",
+        "--target-processes": "all",
+        "--print-limit": "1000",
+        "--max-connections": "1024",
+        "--launch-timeout": "0",
+    }
+    if sanitizer.has("--xml"):
+        flags |= {"--xml": "", "--save": f"{pattern}/{XML_FILE}"}
+    if tool == "memcheck":
+        flags |= {"--padding": "128", "--track-stream-ordered-races": "all"}
+        flags |= {"--leak-check": "full"} if options.leaks else {}
+    if tracer:
+        suppressions = tracer.with_name("suppressions.xml")
+        suppressions.write_text(_TRACER_QUESTIONS)
+        flags |= {"--preload-library": str(tracer), "--suppressions": str(suppressions)}
+        # The tracer reads the driver's messages itself, and they would use up the print limit.
+        flags |= {"--report-api-errors": "explicit"} if tool == "memcheck" else {}
+    overridden = _flags_in(options.sanitizer_args)
+    chosen = [(f, value) for f, value in flags.items() if sanitizer.has(f) and f not in overridden]
+    return [
+        sanitizer.path,
+        *(part for pair in chosen for part in pair if part),
+        *options.sanitizer_args,
+    ]

@@ -1,0 +1,72 @@
+import pytest
+
+from cudadiag.cuda.frames import is_library, same_site, user_line
+from cudadiag.cuda.names import parameter_types, short_name
+from cudadiag.model.frames import Frame
+
+
+@pytest.mark.parametrize(
+    ("signature", "name"),
+    [
+        ("void set_all<float>(unsigned long, T1 *, T1)", "set_all"),
+        ("void at::native::(anonymous namespace)::reduce<4, Op<float, 2>>(int)", "reduce"),
+        ("[clone descend(int *, int)] walk(volatile int *, int)", "walk"),
+        ("Solver::step(int)::{lambda()#1}::operator()() const", "step"),
+        ("_Z7set_allIfEvmmPT_S0_", "set_all"),
+        ("double", "double"),
+    ],
+)
+def test_names_are_shown_short(signature, name):
+    assert short_name(signature) == name
+
+
+def test_parameter_types_keep_their_own_commas():
+    assert parameter_types("k(Pair<int, float>, void (*)(int, int), float const*)") == [
+        "Pair<int, float>",
+        "void (*)(int, int)",
+        "float const*",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [
+        (Frame("f", "/usr/local/cuda-13.0/targets/x86_64-linux/include/cuda_runtime.h", 1), True),
+        (
+            Frame("forward", "/home/user/venv/lib/python3.12/site-packages/torch/nn/linear.py", 1),
+            True,
+        ),
+        (Frame("cudaMemcpy", module="/home/user/app"), True),
+        (Frame("cublasSaxpy_v2", module="/home/user/lib/libcublas.so.13"), True),
+        (Frame("cudaCopyChecked", "/home/user/app/util.cu", 1), False),
+        (Frame("cuda::launch(int)", "/home/user/cuda/include/cuda/launch.cuh", 1), False),
+        (
+            Frame(
+                "op", "/home/user/op.cu", 1, "/home/user/venv/lib/python3.12/site-packages/op.so"
+            ),
+            True,
+        ),
+    ],
+)
+def test_whose_frame_it_is(frame, expected):
+    assert is_library(frame) == expected
+
+
+def test_nvccs_wrapper_is_skipped_but_not_the_users_function_of_the_same_name():
+    stack = tuple(
+        Frame(name, "a.cu", line, "app", line)
+        for name, line in (("gpu::scale(float*)", 3), ("scale()", 9))
+    )
+    assert user_line(stack, "gpu::scale(float*)").line == 9
+
+
+def test_a_stripped_binarys_call_is_recognised_though_the_runtimes_frames_differ():
+    def stack(*offsets):
+        return tuple(Frame(module="app", offset=offset) for offset in offsets)
+
+    assert same_site(
+        stack(0x6A807, 0x8D21, 0x8AE4), stack(0x3E288, 0x11153, 0x6A7BE, 0x8D21, 0x8AE4)
+    )
+    assert not same_site(
+        stack(0x6A807, 0x8D8A, 0x8AE4), stack(0x3E288, 0x11153, 0x6A7BE, 0x8D21, 0x8AE4)
+    )

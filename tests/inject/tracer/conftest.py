@@ -1,0 +1,69 @@
+import os
+import subprocess
+
+import pytest
+
+from cudadiag.inject.tracer.build import compile_tracer
+from cudadiag.read.trace.process import Trace
+from tests.support import STANDIN
+
+
+@pytest.fixture(scope="session", params=["plain", "sanitized"])
+def preload(request, tracer, tmp_path_factory):
+    """What to preload: the tracer as it ships, or built with AddressSanitizer and UBSan."""
+    if request.param == "plain":
+        return str(tracer)
+    asked = subprocess.run(["cc", "-print-file-name=libasan.so"], capture_output=True, text=True)
+    runtime = asked.stdout.strip()
+    if not os.path.isabs(runtime):
+        pytest.skip("needs the compiler's AddressSanitizer")
+    library = tmp_path_factory.mktemp("sanitized") / tracer.name
+    compile_tracer(library, ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"])
+    return f"{runtime}:{library}"
+
+
+@pytest.fixture
+def traced(standin, preload, tmp_path):
+    """Runs the stand-in client's steps, or a command. The result has the traced `processes`."""
+
+    def run(*steps, command=None, before="", after="", env=None, **options):
+        folder = tmp_path / f"traces-{os.urandom(4).hex()}"
+        folder.mkdir()
+        environment = (
+            os.environ
+            | standin.env
+            | (env or {})
+            | {
+                "LD_PRELOAD": ":".join(filter(None, [before, preload, after])),
+                "CUDADIAG_TRACE_DIR": str(folder),
+                "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:verify_asan_link_order=0",
+            }
+        )
+        command = command or [standin.client, *steps]
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=60, **options
+        )
+        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+        done.files = sorted(folder.glob("*.trace"), key=lambda path: path.stat().st_ino)
+        traces = [Trace(path.read_bytes()) for path in done.files if path.stat().st_size]
+        done.processes = [trace.process(detailed=True) for trace in traces]
+        done.sizes = [path.stat().st_size for path in done.files]
+        for path in done.files:
+            path.unlink()
+        return done
+
+    return run
+
+
+@pytest.fixture
+def build_c(tmp_path):
+    def build(name, source, *flags):
+        (tmp_path / f"{name}.c").write_text(source)
+        subprocess.run(
+            ["cc", f"{name}.c", "-o", name, f"-I{STANDIN}", *map(str, flags), "-ldl"],
+            cwd=tmp_path,
+            check=True,
+        )
+        return str(tmp_path / name)
+
+    return build

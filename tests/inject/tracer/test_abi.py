@@ -1,0 +1,162 @@
+"""The tracer's own declarations, and the readers' layouts, against NVIDIA's cuda.h."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cudadiag.host.toolkit import find_program
+from cudadiag.inject.tracer.build import SOURCE_FOLDER
+from cudadiag.model.trace import Call, Copy, Operand
+from cudadiag.read.trace.calls import Definitions, add_details
+
+SAME = {
+    "RESULT_SUCCESS": "CUDA_SUCCESS",
+    **{
+        f"RESULT_{name}": f"CUDA_ERROR_{name}"
+        for name in [
+            "OUT_OF_MEMORY",
+            "DEINITIALIZED",
+            "NO_BINARY_FOR_GPU",
+            "INVALID_PTX",
+            "UNSUPPORTED_PTX_VERSION",
+            "NOT_FOUND",
+            "NOT_READY",
+        ]
+    },
+    "SIZEOF_MEMCPY2D": "sizeof(CUDA_MEMCPY2D)",
+    "SIZEOF_MEMCPY3D": "sizeof(CUDA_MEMCPY3D)",
+    "FUNCTION_MAX_THREADS": "CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK",
+    "FUNCTION_STATIC_SHARED": "CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES",
+    "FUNCTION_LOCAL_SIZE": "CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES",
+    "FUNCTION_REGISTERS": "CU_FUNC_ATTRIBUTE_NUM_REGS",
+    "FUNCTION_MAX_DYNAMIC_SHARED": "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
+    "DEVICE_MAX_THREADS": "CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK",
+    **{
+        f"DEVICE_MAX_{what}_{axis}": f"CU_DEVICE_ATTRIBUTE_MAX_{what}_DIM_{axis}"
+        for what in ("BLOCK", "GRID")
+        for axis in "XYZ"
+    },
+    "DEVICE_SHARED": "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK",
+    "DEVICE_REGISTERS": "CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK",
+    "DEVICE_MAJOR": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
+    "DEVICE_MINOR": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
+    "DEVICE_SHARED_OPT_IN": "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
+    "DEVICE_RESERVED_SHARED": "CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK",
+    "LIMIT_STACK_SIZE": "CU_LIMIT_STACK_SIZE",
+    "EVENT_DISABLE_TIMING": "CU_EVENT_DISABLE_TIMING",
+    "LAUNCH_END": "CU_LAUNCH_PARAM_END_AS_INT",
+    "LAUNCH_BUFFER": "CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT",
+    "LAUNCH_BUFFER_SIZE": "CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT",
+}
+SAME_OFFSETS = {
+    ("launch_config", "CUlaunchConfig"): {
+        "shape.block": "blockDimX",
+        "shape.shared": "sharedMemBytes",
+        "stream": "hStream",
+    },
+    ("kernel_node", "CUDA_KERNEL_NODE_PARAMS_v2"): {
+        "shape.grid": "gridDimX",
+        "shape.shared": "sharedMemBytes",
+        "arguments": "kernelParams",
+        "extra": "extra",
+        "kernel": "kern",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def include():
+    nvcc = find_program("nvcc")
+    folders = [
+        Path("/usr/local/cuda/include"),
+        *([Path(nvcc).resolve().parent.parent / "include"] if nvcc else []),
+    ]
+    return next((f for f in folders if (f / "cuda.h").exists()), None) or pytest.skip(
+        "needs cuda.h"
+    )
+
+
+def test_every_constant_and_offset(include, build_c):
+    declared = re.findall(r"\b([A-Z][A-Z0-9_]+) = \d", (SOURCE_FOLDER / "driver_abi.h").read_text())
+    assert sorted(declared) == sorted(SAME)
+    checks = [f"(long){ours} == (long){theirs}" for ours, theirs in SAME.items()]
+    for (ours, theirs), fields in SAME_OFFSETS.items():
+        checks += [
+            f"offsetof(struct {ours}, {a}) == offsetof({theirs}, {b})" for a, b in fields.items()
+        ]
+    for kind, sizes in (("CUDA_ARRAY_DESCRIPTOR", 2), ("CUDA_ARRAY3D_DESCRIPTOR", 3)):
+        checks += [
+            f"offsetof({kind}, Format) == {sizes * 8}",
+            f"offsetof({kind}, NumChannels) == {sizes * 8 + 4}",
+        ]
+    source = '#include <stddef.h>\n#include <cuda.h>\n#include "driver_abi.h"\nint main(void) {}\n'
+    source += "".join(f'_Static_assert({check}, "");\n' for check in checks)
+    assert build_c("abi", source, f"-I{include}", f"-I{SOURCE_FOLDER}")
+
+
+def prototypes(include):
+    """The parameters of each exported name, as the driver's own build sees them."""
+    found = {}
+    for flags in ([], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"], ["-D__CUDA_API_VERSION_INTERNAL"]):
+        text = subprocess.run(
+            ["cc", "-E", "-P", *flags, include / "cuda.h"], capture_output=True, text=True
+        ).stdout
+        for name, parameters in re.findall(r"CUresult\s+(cu\w+)\s*\(([^;{]*?)\)\s*;", text):
+            found.setdefault(
+                name, [p.strip() for p in parameters.split(",") if p.strip() != "void"]
+            )
+    return found
+
+
+def test_every_wrapper_has_the_drivers_number_of_word_sized_arguments(include):
+    known, unknown = prototypes(include), []
+    twins = {"HOOK": [""], "SYNC": ["", "_ptds"], "ASYNC": ["", "_ptsz"]}
+    hooks = re.findall(
+        r"^(\w+)\((\w+), (\d+),", (SOURCE_FOLDER / "hooks.def").read_text(), re.MULTILINE
+    )
+    for macro, base, arity in hooks:
+        for name in (base + suffix for suffix in twins[macro]):
+            if name not in known:
+                unknown.append(name)
+                continue
+            assert len(known[name]) == int(arity), name
+            assert not [
+                p for p in known[name] if re.match(r"(float|double|CUipc|CUmemLocation)\w* \w+$", p)
+            ], name
+    # Which of these a header declares depends on its version.
+    assert set(unknown) <= {"cuGetProcAddress", "cuCtxSynchronize_v2", "cuEventElapsedTime_v2"}
+
+
+COPIES = """
+#include <cuda.h>
+#include <stdio.h>
+int main(int count, char **arguments) {
+  CUDA_MEMCPY2D flat = {.srcXInBytes = 1, .srcY = 2, .srcMemoryType = CU_MEMORYTYPE_HOST,
+    .srcHost = (void *)3, .srcPitch = 4, .dstXInBytes = 5, .dstY = 6,
+    .dstMemoryType = CU_MEMORYTYPE_ARRAY, .dstArray = (CUarray)7, .dstPitch = 8,
+    .WidthInBytes = 9, .Height = 10};
+  CUDA_MEMCPY3D deep = {.srcXInBytes = 1, .srcY = 2, .srcZ = 3,
+    .srcMemoryType = CU_MEMORYTYPE_DEVICE,
+    .srcDevice = 4, .srcPitch = 5, .srcHeight = 6, .dstXInBytes = 7, .dstY = 8, .dstZ = 9,
+    .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = 10, .dstPitch = 11, .dstHeight = 12,
+    .WidthInBytes = 13, .Height = 14, .Depth = 15};
+  fwrite(&flat, sizeof flat, 1, stdout);
+  fwrite(&deep, sizeof deep, 1, stdout);
+}
+"""
+
+
+def test_the_reader_of_2d_and_3d_copies(include, build_c):
+    data = subprocess.run([build_c("copies", COPIES, f"-I{include}")], capture_output=True).stdout
+    flat, deep = (
+        add_details(Call("", "copy", 1), kind, (), part, Definitions()).copy
+        for kind, part in (("copy2d", data[:128]), ("copy3d", data[128:]))
+    )
+    assert flat == Copy(
+        Operand("array", 7, 5, 6, pitch=8), Operand("host", 3, 1, 2, pitch=4), 9, 10
+    )
+    assert deep == Copy(
+        Operand("any", 10, 7, 8, 9, 11, 12), Operand("device", 4, 1, 2, 3, 5, 6), 13, 14, 15
+    )

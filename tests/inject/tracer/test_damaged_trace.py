@@ -1,0 +1,50 @@
+"""A program can scribble over its own trace, which is mapped into it."""
+
+import os
+import subprocess
+
+import pytest
+from hypothesis import given
+
+from cudadiag.read.trace import records as layout
+from cudadiag.recording.mentions import Mentions
+from cudadiag.recording.traces import read_traces
+from tests.fuzzing import SEEDED, overwrites
+
+SPANS = [
+    (0, 9000),
+    (layout._HISTORY_AT, layout._HISTORY_AT + 900),
+    (layout._ALLOCATIONS_AT, layout._ALLOCATIONS_AT + 300),
+]
+
+
+@pytest.fixture(scope="module")
+def trace(standin, tracer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trace")
+    env = os.environ | standin.env | {"LD_PRELOAD": str(tracer), "CUDADIAG_TRACE_DIR": str(folder)}
+    subprocess.run(
+        [standin.client, "init", "overrun", "twins", "newer-arch", "huge"], env=env, check=True
+    )
+    (path,) = folder.iterdir()
+    return path
+
+
+@SEEDED
+@given(overwrites(*SPANS))
+def test_a_damaged_trace_is_read_or_named_as_a_gap(trace, edits):
+    with trace.open("r+b", buffering=0) as file:
+        originals = [(at, os.pread(file.fileno(), len(patch), at)) for at, patch in edits]
+        try:
+            for at, patch in edits:
+                os.pwrite(file.fileno(), patch, at)
+            processes, gaps = read_traces(trace.parent, Mentions(), troubled=True)
+        finally:
+            for at, original in originals:
+                os.pwrite(file.fileno(), original, at)
+    assert len(processes) + len(gaps) == 1
+
+
+def test_a_cut_trace_is_a_gap(trace, tmp_path):
+    (tmp_path / trace.name).write_bytes(trace.read_bytes()[:100_000])
+    processes, (gap,) = read_traces(tmp_path, Mentions(), troubled=True)
+    assert (processes, "could not be traced" in gap.text) == ([], True)

@@ -1,0 +1,112 @@
+"""Logs in the formats of public bug reports (labels are model-labelled), and real samples."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from cudadiag.model.events import Notice
+from cudadiag.model.frames import Frame
+from cudadiag.read.logs.evidence import read_logs
+from cudadiag.read.sanitizer.frames import device_frame, host_frame
+from tests.read.logs.damage import DAMAGE
+from tests.read.logs.reading import causes, report_of
+from tests.support import SAMPLES, sample
+
+REPORTED = Path(__file__).with_name("reported")
+CASES = json.loads((REPORTED / "cases.json").read_text())
+NAMES = sorted(
+    path.name.removesuffix(".gz")
+    for path in SAMPLES.iterdir()
+    if {".txt", ".xml"} & set(path.suffixes)
+)
+# These were damaged before they got here; the second kind of damage undoes the repair of the first.
+DAMAGED_TWICE = {("026", "ranks interleaved"), ("core_flattened", "wrapped at 72")}
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
+def test_a_reported_log_gives_its_cause_however_it_is_damaged(tmp_path, case):
+    text = (REPORTED / f"{case['name']}.log").read_text()
+    report = report_of(tmp_path, text)
+    (found,) = report.diagnostics
+    if case["cause"] is None:
+        assert (found.severity, report.outcome) == ("note", "inconclusive")
+    else:
+        assert found.cause in [case["cause"], *case.get("also", [])]
+    if "error" in case:
+        assert case["error"] in [each.error for each in (found, *found.consequences)]
+    assert 1 <= found.origin.line <= len(text.splitlines())
+    for name, damage in DAMAGE.items():
+        if (case["name"], name) not in DAMAGED_TWICE:
+            assert causes(report_of(tmp_path, damage(text))) == causes(report), name
+
+
+def test_every_sample_is_read_with_no_unknown_record(tmp_path):
+    for name in NAMES:
+        (tmp_path / "log").write_bytes(sample(name))
+        (evidence,) = read_logs(str(tmp_path / "log"), tmp_path)
+        assert not [event for event in evidence.events if isinstance(event, Notice)], name
+        assert not [gap for gap in evidence.gaps if "summary counts" in gap.text], name
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "line"),
+    [
+        ("blamed_later.2026.txt", "negative-index", 5),
+        ("double_free.2025.txt", "invalid-free", 8),
+        ("missing_barrier.2026.txt", "shared-race", 5),
+        ("failed_assert.native.txt", "device-assert", 4),
+        ("sliding_window.driver-log.txt", "copy-out-of-range", None),
+        ("torch_late_fault.coredump.txt", "unclassified", None),
+        ("torch_late_fault.native.txt", "stale-async-error", 34),
+    ],
+)
+def test_a_damaged_sample_gives_the_same_cause(tmp_path, name, cause, line):
+    text = sample(name).decode()
+    (found,) = report_of(tmp_path, text).diagnostics
+    assert (found.cause, found.location and found.location.line) == (cause, line)
+    for kind, damage in DAMAGE.items():
+        assert [d.cause for d in report_of(tmp_path, damage(text)).diagnostics] == [cause], kind
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_clean_log_is_still_clean(tmp_path, kind):
+    assert report_of(tmp_path, DAMAGE[kind](sample("clean.2026.txt").decode())).outcome == "clean"
+
+
+@pytest.mark.parametrize("kind", ["crlf", "bom", "utf-16", "gzip", "indented"])
+def test_xml_is_read_in_any_encoding_with_its_real_line(tmp_path, kind):
+    text = DAMAGE[kind](sample("missing_guard.2026.xml").decode())
+    (found,) = report_of(tmp_path, text).diagnostics
+    assert (found.cause, found.location.line, found.origin.line) == ("out-of-bounds", 5, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "frame"),
+    [
+        ("f(int)+0x70 in a.cu:5", Frame("f(int)", "a.cu", 5, "", 0x70)),
+        ("0x120 in /s/a.cuh:59:n::f(int)", Frame("n::f(int)", "/s/a.cuh", 59, "", 0x120)),
+        (r"0x00000ae8 in d:\s\a.cu:148:f(float)", Frame("f(float)", r"d:\s\a.cu", 148, "", 0xAE8)),
+        ("0xb0 in n::f(int)", Frame("n::f(int)", offset=0xB0)),
+        ("/s/a.jl:12:f (f : 0x46c0)", Frame("f", "/s/a.jl", 12, "", 0x46C0)),
+    ],
+)
+def test_device_frames_of_every_generation(text, frame):
+    assert device_frame(text) == frame
+
+
+@pytest.mark.parametrize(
+    ("text", "frame"),
+    [
+        (" main in a.cu:9 [0x31] in app", Frame("main", "a.cu", 9, "app", 0x31)),
+        ("/s/a.c:127:call [0xe9]", Frame("call", "/s/a.c", 127, "", 0xE9)),
+        (
+            r"C:\w\nvcuda.dll (cuInit + 0x1) [0x8b]",
+            Frame("cuInit", "", 0, r"C:\w\nvcuda.dll", 0x8B),
+        ),
+        ("./app [0x12]", Frame(module="./app", offset=0x12)),
+        (" <module> in run.py:33", Frame("<module>", "run.py", 33)),
+    ],
+)
+def test_host_frames_of_every_generation(text, frame):
+    assert host_frame(text) == frame
