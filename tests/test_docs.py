@@ -5,7 +5,6 @@ import re
 import pytest
 
 from cudadiag.diagnose.catalogue import cause_names, example
-from cudadiag.diagnose.causes import unclassified
 from cudadiag.diagnose.registry import RULES
 from tests import cause_pages
 from tests.support import ROOT, cudadiag
@@ -31,7 +30,7 @@ NO_PROGRAM = {
 
 
 def test_every_cause_has_one_rule_and_one_page():
-    assert sorted(rule.CAUSE for rule in (*RULES, unclassified)) == list(cause_names())
+    assert sorted(rule.CAUSE.name for rule in RULES) == list(cause_names())
     assert set(RELEASED.split()) <= set(cause_names())
 
 

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from cudadiag.cuda import frames
 from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.memory.copies import Side, sides_of
+from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Frame, Location, Stack
 from cudadiag.model.gpu import Device
 from cudadiag.model.report import BufferUse, Confidence, Diagnostic, Label, Role
-from cudadiag.model.tools import FAST
 from cudadiag.model.trace import Allocation, Call, Launch, Process
 from cudadiag.model.wording import shape_text
 
@@ -57,6 +58,16 @@ class Incident:
 
     def is_notice(self, *topics: str) -> bool:
         return isinstance(self.first, Notice) and self.first.topic in topics
+
+    def names(self, cause: Cause) -> bool:
+        """Whether it is one of the cause's phrases that stand for no CUDA error."""
+        first = self.first
+        return isinstance(first, Notice) and (first.topic, first.cause) == ("phrase", cause.name)
+
+    @property
+    def was_run(self) -> bool:
+        """Whether cudadiag ran the program, and did not only read what it left."""
+        return self.evidence.sees(Sight.RUN)
 
     @cached_property
     def api(self) -> str:
@@ -220,7 +231,7 @@ class Incident:
 
     def diagnostic(
         self,
-        cause: str,
+        cause: Cause,
         confidence: Confidence,
         message: str,
         *,
@@ -237,7 +248,7 @@ class Incident:
         ranks = ranks or {self.evidence.rank}
         tests = [self.call.test if self.call else "", *(process.test for process in processes)]
         return Diagnostic(
-            cause=cause,
+            cause=cause.name,
             confidence=confidence,
             message=message,
             notes=tuple(filter(None, notes)),
@@ -254,11 +265,12 @@ class Incident:
             tests=tuple(dict.fromkeys(filter(None, tests))),
             time=self.call.time if self.call else 0,
             buffer=buffer,
+            stopped_check=cause.stops_check,
         )
 
     def call_diagnostic(
         self,
-        cause: str,
+        cause: Cause,
         confidence: Confidence,
         message: str,
         *,
@@ -272,8 +284,7 @@ class Incident:
     @property
     def rerun_advice(self) -> str:
         """The step that would settle a diagnosis made from less than a full run."""
-        run = self.evidence.run
-        if run is None:
-            return "to confirm this, run the program as `cudadiag run ./your-program`"
-        purpose = "see the faulting address" if self.fault else "confirm this"
-        return f"to {purpose}, run again without --fast" if run.tool == FAST else ""
+        step = self.evidence.coverage.closer_look
+        lacks_address = self.was_run and self.fault and self.fault.address is None
+        purpose = "see the faulting address" if lacks_address else "confirm this"
+        return f"to {purpose}, {step}" if step else ""

@@ -1,61 +1,81 @@
-"""The rules, in the order in which they are tried."""
+"""The causes, in the order in which their rules are tried."""
 
-from cudadiag.diagnose.causes import (
-    arch_mismatch,
-    array_copy_out_of_range,
-    bad_pitch,
-    capture_violation,
-    copy_direction,
-    copy_out_of_range,
-    device_assert,
-    divergent_barrier,
-    driver_mismatch,
-    driver_too_old,
-    fork_after_init,
-    hardware_fault,
-    host_pointer_on_device,
-    index_overflow,
-    invalid_device,
-    invalid_free,
-    invalid_handle,
-    invalid_symbol,
-    launch_config,
-    launch_resources,
-    launch_timeout,
-    local_out_of_bounds,
-    memory_leak,
-    misaligned_access,
-    negative_index,
-    no_device,
-    null_pointer,
-    out_of_bounds,
-    out_of_memory,
-    ptx_too_new,
-    sanitizer_failed,
-    shared_out_of_bounds,
-    shared_race,
-    stack_overflow,
-    stale_async_error,
-    symbol_as_pointer,
-    unclassified,
-    uninitialized_read,
-    use_after_free,
-)
+from collections.abc import Callable
+from importlib import import_module
+from typing import Protocol, cast
+
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import Meaning
 from cudadiag.model.report import Diagnostic
 
 # A rule that needs more specific evidence comes before one that would also match with less.
-RULES = (
-    sanitizer_failed, fork_after_init, hardware_fault, launch_timeout, device_assert,
-    stale_async_error, no_device, driver_too_old, driver_mismatch, invalid_device, arch_mismatch,
-    ptx_too_new, capture_violation, out_of_memory, invalid_handle, launch_resources, launch_config,
-    invalid_symbol, invalid_free, memory_leak, shared_race, uninitialized_read, divergent_barrier,
-    stack_overflow, misaligned_access, shared_out_of_bounds, local_out_of_bounds, symbol_as_pointer,
-    use_after_free, null_pointer, host_pointer_on_device, copy_direction, array_copy_out_of_range,
-    bad_pitch, copy_out_of_range, index_overflow, negative_index, out_of_bounds,
-)  # fmt: skip
+ORDER = (
+    "sanitizer_failed",
+    "fork_after_init",
+    "hardware_fault",
+    "launch_timeout",
+    "device_assert",
+    "stale_async_error",
+    "no_device",
+    "driver_too_old",
+    "driver_mismatch",
+    "invalid_device",
+    "arch_mismatch",
+    "ptx_too_new",
+    "capture_violation",
+    "out_of_memory",
+    "invalid_handle",
+    "launch_resources",
+    "launch_config",
+    "invalid_symbol",
+    "invalid_free",
+    "memory_leak",
+    "shared_race",
+    "uninitialized_read",
+    "divergent_barrier",
+    "stack_overflow",
+    "misaligned_access",
+    "shared_out_of_bounds",
+    "local_out_of_bounds",
+    "symbol_as_pointer",
+    "use_after_free",
+    "null_pointer",
+    "host_pointer_on_device",
+    "copy_direction",
+    "array_copy_out_of_range",
+    "bad_pitch",
+    "copy_out_of_range",
+    "index_overflow",
+    "negative_index",
+    "out_of_bounds",
+    "unclassified",
+)
+
+
+class Rule(Protocol):
+    """A module in `causes/`."""
+
+    CAUSE: Cause
+    diagnose: Callable[[Incident], Diagnostic | None]
+
+
+RULES = tuple(cast(Rule, import_module(f"cudadiag.diagnose.causes.{name}")) for name in ORDER)
+_BY_NAME = {rule.CAUSE.name: rule.CAUSE for rule in RULES}
 
 
 def diagnose(incident: Incident) -> Diagnostic:
-    found = (rule.diagnose(incident) for rule in RULES)
-    return next(filter(None, found), None) or unclassified.diagnose(incident)
+    """The last rule claims whatever no other did."""
+    return next(filter(None, (rule.diagnose(incident) for rule in RULES)))
+
+
+def cause_of(diagnostic: Diagnostic) -> Cause:
+    return _BY_NAME[diagnostic.cause]
+
+
+def phrases() -> dict[str, Meaning]:
+    return {
+        words: meaning._replace(cause=cause.name)
+        for cause in _BY_NAME.values()
+        for words, meaning in cause.phrases.items()
+    }

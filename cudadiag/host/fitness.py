@@ -173,8 +173,7 @@ def check_trial(report: Report | None) -> Check:
         return Check("trial", "skipped", "it needs a driver, a GPU and a sanitizer")
     if report.outcome == "clean":
         return Check("trial", "ok", "a small CUDA program was checked, and was clean")
-    # The rest of a gap is advice, which may be to run `doctor`.
-    gaps = (gap.partition(". ")[0] for gap in report.gaps)
+    gaps = (gap.missed for gap in report.coverage.gaps)
     reasons = [*(found.message for found in report.diagnostics), *gaps, report.outcome]
     fixes = tuple(fix for found in report.diagnostics[:1] for fix in found.help)
     text = f"a small correct CUDA program could not be checked: {reasons[0]}"

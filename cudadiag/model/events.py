@@ -109,14 +109,18 @@ class Leak(Event):
 
 
 Topic = Literal[
-    "sanitizer-error", "sanitizer-warning", "unknown-record", "no-driver", "no-sanitizer", "fork",
-    "xid", "gpu-lost", "library-status", "ptx-version", "old-compiler",
+    "sanitizer-error", "sanitizer-ended", "sanitizer-warning", "sanitizer-doubt", "unknown-record",
+    "no-driver", "no-sanitizer", "fork", "xid", "library-status", "phrase",
 ]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Notice(Event):
-    """A statement about the machine or the check, with any values that it named."""
+    """A statement about the machine or the check, with any values that it named.
+
+    `cause` is the one that lists the phrase in which it was made.
+    """
 
     topic: Topic
+    cause: str = ""
     values: dict[str, str] = field(default_factory=dict)

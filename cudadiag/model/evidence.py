@@ -1,10 +1,12 @@
 """All that is known about one run of a program, or one log."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.events import Event
+from cudadiag.model.gaps import Gap
 from cudadiag.model.trace import Process
 
 Ending = Literal["exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork"]
@@ -13,23 +15,11 @@ Sources = Mapping[str, Mapping[int, str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Gap:
-    """Something that could not be seen. A blocking gap means that the run was not fully checked.
-
-    `untraced` says that it explains a missing trace. Recordings store this type.
-    """
-
-    text: str
-    blocking: bool = False
-    untraced: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class Run:
     """One execution under one tool. Recordings store this type, so fields are only added.
 
-    `tool` is a sanitizer tool or `fast`. `status` is the exit code of the process that cudadiag
-    started, negative for a signal.
+    `tool` is the name of its mode. `status` is the exit code of the process that cudadiag started,
+    negative for a signal.
     """
 
     tool: str
@@ -41,20 +31,25 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """`run` is absent for a log. `unreported` counts findings that the sanitizer did not print.
+    """`unreported` counts findings that the sanitizer did not print.
 
     `printed` are the events in the program's own output, which is trusted less than a tool's.
-    `api_errors_watched` says that memcheck reported this recording's failed calls.
+    `was_stopped` says that the program was interrupted, or never started.
     """
 
     events: tuple[Event, ...] = ()
     printed: tuple[Event, ...] = ()
     processes: tuple[Process, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    coverage: Coverage = field(default_factory=Coverage)
     sources: Sources = field(default_factory=dict)
-    run: Run | None = None
     program_failed: bool = False
+    was_stopped: bool = False
     unreported: int = 0
     sanitizer_version: tuple[int, ...] = ()
-    api_errors_watched: bool = False
     rank: int | None = None
+
+    def sees(self, wanted: Sight) -> bool:
+        return self.coverage.sees(wanted)
+
+    def with_gaps(self, *gaps: Gap) -> "Evidence":
+        return replace(self, coverage=self.coverage.with_gaps(*gaps))

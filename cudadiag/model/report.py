@@ -1,11 +1,13 @@
 """The diagnosis, as data. Every output format is drawn from these types."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from cudadiag.model.coverage import Coverage
 from cudadiag.model.evidence import Sources
 from cudadiag.model.frames import Location, LogLine
+from cudadiag.model.gaps import Gap, GapKind
 
 Severity = Literal["error", "warning", "note"]
 Confidence = Literal["confirmed", "likely", "possible"]
@@ -13,6 +15,7 @@ Role = Literal["access", "launch", "allocation", "free", "call", "conflict"]
 Outcome = Literal["clean", "findings", "inconclusive", "program-failed"]
 FailOn = Literal["error", "warning", "never"]
 
+MAX_LISTED_GAPS = 40
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 CONFIDENCES: tuple[Confidence, ...] = ("confirmed", "likely", "possible")
 EXIT_CODES: Mapping[Outcome, int] = {
@@ -93,10 +96,10 @@ class Explanation:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
-    """`complete` says that the run was checked to its end. `root` is the folder that it ran in.
+    """`gaps`, `complete` and `cut_short_by_fault` follow from `coverage`: see `covering`.
 
-    `cut_short_by_fault` says that a diagnosed fault ended the program's GPU work. `warnings` are
-    about the settings, not the program. `repository_paths` is keyed by a location's file.
+    `root` is the folder that the program ran in. `warnings` are about the settings, not the
+    program. `repository_paths` is keyed by a location's file.
     """
 
     diagnostics: tuple[Diagnostic, ...] = ()
@@ -111,6 +114,24 @@ class Report:
     explanations: Mapping[str, Explanation] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     repository_paths: Mapping[str, str] = field(default_factory=dict)
+    coverage: Coverage = field(default_factory=Coverage)
+
+    def covering(self, coverage: Coverage) -> "Report":
+        """Past the limit, the gaps that block are the ones to be listed."""
+        gaps = list(dict.fromkeys(coverage.gaps))
+        listed = set(sorted(gaps, key=lambda gap: not gap.kind.blocks)[:MAX_LISTED_GAPS])
+        more = len(gaps) - len(listed)
+        rest = [f"And {more:,} more; analyze fewer inputs at a time to see them."] if more else []
+        return replace(
+            self,
+            coverage=coverage,
+            gaps=(*(str(gap) for gap in gaps if gap in listed), *rest),
+            complete=coverage.is_complete,
+            cut_short_by_fault=coverage.has_gap(GapKind.CUT_SHORT),
+        )
+
+    def with_gaps(self, *gaps: Gap) -> "Report":
+        return self.covering(self.coverage.with_gaps(*gaps))
 
     def short_path(self, file: str) -> str:
         """A file's path from `root`, where it lies below that."""

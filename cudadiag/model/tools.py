@@ -6,8 +6,5 @@ ToolChoice = Literal["memcheck", "racecheck", "initcheck", "synccheck", "all"]
 TOOL_CHOICES: tuple[str, ...] = get_args(ToolChoice)
 TOOLS = tuple(choice for choice in TOOL_CHOICES if choice != "all")
 
-FAST = "fast"
-"""The tool of a run with no sanitizer."""
-
 NEED_A_SANITIZER = ("tool", "leaks", "sanitizer_args")
 """The options of `run` that cannot go with `fast`."""

@@ -1,5 +1,7 @@
 """Small pieces of wording that the rules and the reports share."""
 
+import signal
+
 from cudadiag.model.gpu import Dim3
 
 
@@ -44,3 +46,7 @@ def ranks_text(ranks: tuple[int, ...]) -> str:
 
 def first_rank_note(rank: int) -> str:
     return f"rank {rank} met this first, and the numbers shown are its own"
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in tuple(signal.Signals) else f"signal {number}"

@@ -4,17 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cudadiag.diagnose import registry
 from cudadiag.diagnose.catalogue import explanation
 from cudadiag.diagnose.triage.merging import Merger
-from cudadiag.diagnose.triage.verdict import CUT_SHORT, diagnose
+from cudadiag.diagnose.triage.verdict import diagnose
+from cudadiag.model.coverage import Coverage, Sight, unrun
 from cudadiag.model.errors import InputError
-from cudadiag.model.evidence import Evidence, Gap
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.report import Report
 from cudadiag.read.dump.evidence import is_elf_file, read_dump_file
-from cudadiag.recording.evidence import read_run
+from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.recording.folder import MANIFEST, Manifest, Recording, find_recordings
+from cudadiag.runner.modes import evidence_of
 
-_MAX_GAPS = 40
+PHRASEBOOK = Phrasebook(registry.phrases)
 
 
 @dataclass
@@ -24,21 +28,17 @@ class ReportBuilder:
     command: tuple[str, ...] = ()
     root: str = ""
     _merger: Merger = field(default_factory=Merger)
-    _gaps: dict[str, None] = field(default_factory=dict)
+    _gaps: dict[Gap, None] = field(default_factory=dict)
     _sources: dict[str, dict[int, str]] = field(default_factory=dict)
-    _pieces: int = 0
-    _complete: bool = True
-    _cut_short: bool = False
+    _sight: Sight = Sight.NOTHING
     _program_failed: bool = False
 
     def add(self, evidence: Evidence) -> None:
-        diagnostics, gaps = diagnose(evidence)
+        diagnostics, coverage = diagnose(evidence)
         self._merger.add(diagnostics, _failed_ranks(evidence))
-        self._pieces += 1
-        self._complete &= not any(gap.blocking for gap in gaps)
-        self._cut_short |= CUT_SHORT in gaps
+        self._sight |= coverage.sight
         self._program_failed |= evidence.program_failed
-        self._gaps.update((gap.text, None) for gap in gaps if len(self._gaps) < _MAX_GAPS)
+        self._gaps.update(dict.fromkeys(coverage.gaps))
         for place in (place for found in diagnostics for place in found.places()):
             lines = evidence.sources.get(place.file, {})
             near = (number for number in place.surroundings() if number in lines)
@@ -51,7 +51,7 @@ class ReportBuilder:
         if not recording.manifest.runs:
             raise recording.damaged(MANIFEST, "it lists no run")
         for run in recording.manifest.runs:
-            self.add(read_run(recording, run))
+            self.add(evidence_of(recording, run, PHRASEBOOK))
         return recording.manifest
 
     def _add_job(self, folders: list[Path]) -> None:
@@ -61,10 +61,10 @@ class ReportBuilder:
             try:
                 expected = max(expected, self._add_recording(folder).ranks or 0)
             except InputError as error:
-                self.add(Evidence(gaps=(Gap(f"{error}.", blocking=True),)))
+                self.add(Evidence(coverage=unrun(GapKind.RECORDING_DAMAGED.gap(error=error))))
         if expected > len(folders):
-            text = f"The job had {expected:,} ranks, but only {len(folders):,} left a recording."
-            self.add(Evidence(gaps=(Gap(text, blocking=True),)))
+            gap = GapKind.RANKS_MISSING.gap(expected=f"{expected:,}", found=f"{len(folders):,}")
+            self.add(Evidence(coverage=unrun(gap)))
 
     def add_path(self, name: str, source_root: Path) -> None:
         path = Path(name)
@@ -78,7 +78,7 @@ class ReportBuilder:
         else:
             from cudadiag.read.logs.evidence import read_logs
 
-            for evidence in read_logs(name, source_root):
+            for evidence in read_logs(name, source_root, PHRASEBOOK):
                 self.add(evidence)
 
     def report(self) -> Report:
@@ -86,20 +86,16 @@ class ReportBuilder:
         pages = (explanation(diagnostic.cause) for diagnostic in diagnostics)
         return Report(
             diagnostics=diagnostics,
-            gaps=tuple(self._gaps),
-            complete=self._complete and self._pieces > 0,
-            cut_short_by_fault=self._cut_short,
             program_failed=self._program_failed,
             command=self.command,
             root=self.root or str(Path.cwd()),
             sources=self._sources,
             explanations={page.cause: page for page in pages if page},
-        )
+        ).covering(Coverage(self._sight, tuple(self._gaps)))
 
 
 def _failed_ranks(evidence: Evidence) -> list[int]:
-    run = evidence.run
-    if run is None or not (evidence.program_failed or run.ending in ("interrupted", "not-started")):
+    if not evidence.sees(Sight.RUN) or not (evidence.program_failed or evidence.was_stopped):
         return []
     ranks = {
         process.rank: process.exited for process in evidence.processes if process.rank is not None

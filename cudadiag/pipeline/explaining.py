@@ -36,6 +36,14 @@ def _with_titles(answer: Answer) -> Answer:
     return replace(answer, likely_causes=tuple(map(described, answer.likely_causes)))
 
 
+def _by_phrase(text: str) -> list[Answer]:
+    """The causes whose phrases the text holds."""
+    from cudadiag.diagnose.registry import phrases
+
+    causes = (meaning.cause for words, meaning in phrases().items() if words.lower() in text)
+    return list(filter(None, map(_cause, dict.fromkeys(causes))))
+
+
 def _find(text: str) -> list[Answer]:
     if found := error_search.by_number(text):
         return found
@@ -46,7 +54,7 @@ def _find(text: str) -> list[Answer]:
     if cause := _cause(text.replace(" ", "-")):
         return [cause]
     partly = error_search.by_part(text)
-    return partly if len(partly) <= _MOST_ANSWERS else []
+    return partly if 0 < len(partly) <= _MOST_ANSWERS else _by_phrase(text)
 
 
 def _not_found(query: str, text: str) -> InputError:

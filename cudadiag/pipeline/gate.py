@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from cudadiag.model.errors import InputError
+from cudadiag.model.gaps import GapKind
 from cudadiag.model.policy import KnownFinding, Settings
 from cudadiag.model.report import FailOn, Report
 from cudadiag.model.tools import NEED_A_SANITIZER
@@ -47,8 +48,8 @@ class Gate:
             return excuse_known(report, self._updated(self.settings.baseline, report))
         except InputError as error:
             # The run may have taken hours, so its report is kept. It must not pass, though.
-            gaps = (*report.gaps, f"The baseline was not updated: {error}.")
-            return excuse_known(replace(report, gaps=gaps, complete=False), self.known)
+            gap = GapKind.BASELINE_NOT_UPDATED.gap(error=error)
+            return excuse_known(report.with_gaps(gap), self.known)
 
     def _updated(self, path: Path, report: Report) -> tuple[KnownFinding, ...]:
         return policy_files.update_baseline(

@@ -3,12 +3,13 @@
 import tempfile
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.report import Report
 from cudadiag.recording.save import prepare_destination, save_recording
+from cudadiag.runner.modes import MODES
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.program import check_program
 from cudadiag.runner.record import record, unstarted_manifest
@@ -19,6 +20,7 @@ from cudadiag.runner.supervise import catching_signals
 _NEEDED_AFTERWARDS = (
     "cudadiag.pipeline.analysis", "cudadiag.recording.prune", "cudadiag.recording.stack_names",
     "cudadiag.read.binary.static_variables", "cudadiag.render.text", "pycxxfilt",
+    "cudadiag.recording.evidence", "cudadiag.recording.sanitizer_evidence",
 )  # fmt: skip
 
 
@@ -32,7 +34,9 @@ def run_program(command: Sequence[str], options: RunOptions, save: Path | None =
     check_program(command[0])
     check_arguments(options.sanitizer_args)
     destination = (
-        prepare_destination(save, unstarted_manifest(list(command), options)) if save else None
+        prepare_destination(save, unstarted_manifest(list(command), options), MODES)
+        if save
+        else None
     )
     try:
         with catching_signals() as stop, tempfile.TemporaryDirectory(prefix="cudadiag-") as name:
@@ -44,18 +48,14 @@ def run_program(command: Sequence[str], options: RunOptions, save: Path | None =
             loader.join()
             from cudadiag.pipeline.analysis import analyze_paths
 
-            report = analyze_paths([name])
-            return replace(report, gaps=report.gaps + gaps)
+            return analyze_paths([name]).with_gaps(*gaps)
     except OSError as error:
-        gap = (
-            f"The run could not be recorded: {error}. If the disk is full, make room or set TMPDIR."
-        )
-        return Report(gaps=(gap,), command=tuple(command))
+        return Report(command=tuple(command)).with_gaps(GapKind.NOT_RECORDED.gap(error=error))
 
 
-def _save(recording: Path, destination: Path) -> tuple[str, ...]:
+def _save(recording: Path, destination: Path) -> tuple[Gap, ...]:
     try:
         save_recording(recording, destination)
     except OSError as error:
-        return (f"The recording could not be saved to {destination}: {error.strerror}.",)
+        return (GapKind.NOT_SAVED.gap(folder=destination, error=error.strerror),)
     return ()

@@ -13,8 +13,9 @@ import msgspec
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Run
 from cudadiag.model.trace import Process
+from cudadiag.recording import version1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
 TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
 DUMP_SUFFIX = ".gpucore"
@@ -57,9 +58,17 @@ class Recording:
                 f"{folder} is a version {version} recording, and this cudadiag reads up to version "
                 f"{FORMAT_VERSION}; upgrade cudadiag"
             )
-        self.manifest = self.decode(MANIFEST, Manifest)
+        self.manifest = self._manifest(version)
         if not all(run.tool.isalpha() for run in self.manifest.runs):
             raise self.damaged(MANIFEST, "a tool's name is not a word")
+
+    def _manifest(self, version: int) -> Manifest:
+        if version > 1:
+            return self.decode(MANIFEST, Manifest)
+        try:
+            return msgspec.json.decode(version1.upgraded(self.read(MANIFEST)), type=Manifest)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise self.damaged(MANIFEST, error) from error
 
     def damaged(self, name: str, reason: object) -> InputError:
         return InputError(

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from cudadiag.model.evidence import Gap
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.recording.folder import MAX_FILE_BYTES, TEXT_FILE, XML_FILE
 
 _MAX_SCANNED_BYTES = 32 << 20
@@ -31,5 +31,4 @@ def shorten_logs(folder: Path) -> list[Gap]:
         file.seek(MAX_FILE_BYTES - _SUMMARY_BYTES)
         file.write(ending)
         file.truncate()
-    read = f"Only the first {MAX_FILE_BYTES >> 20} MB of the sanitizer's log were read."
-    return [Gap(read, blocking=True)]
+    return [GapKind.LOG_TOO_LONG.gap(megabytes=MAX_FILE_BYTES >> 20)]

@@ -11,30 +11,31 @@ _XML_LINE = re.compile(r"<path>([^<]+)</path>\s*<line>(\d{1,9})</line>")
 _TEXT_LINE = re.compile(r" in ([^\s:][^:\n]*):(\d{1,9})\b")
 _PRINTED_LINE = re.compile(r"([^\s:\]]+):(\d{1,9}): |File \"([^\"\n]+)\", line (\d{1,9})")
 _ADDRESS = re.compile(r"(?:Access to|Access at|Address|bytes at|access to) 0x([0-9a-f]+)")
+_NOTHING_FOUND = re.compile(r"(ERROR|RACECHECK) SUMMARY: 0 ")
 _DEVICE_FUNCTION = re.compile(r"(?:  at |Device Frame: ?|access at )(.+?)\+0x")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Mentions:
+    """`has_reports` says that the sanitizer's log is not that of a clean run."""
+
     lines: set[tuple[str, int]] = field(default_factory=set)
     addresses: set[int] = field(default_factory=set)
     kernels: set[str] = field(default_factory=set)
+    has_reports: bool = False
 
     def add(self, device_stack: Stack) -> None:
         self.lines.update((frame.file, frame.line) for frame in device_stack)
         self.kernels.update(short_name(frame.function) for frame in device_stack)
 
+    def add_sanitizer_logs(self, text: str, xml: str) -> None:
+        lines = {(html.unescape(path), line) for path, line in set(_XML_LINE.findall(xml))}
+        self.lines.update((path, int(line)) for path, line in lines | set(_TEXT_LINE.findall(text)))
+        self.addresses.update(int(address, 16) for address in _ADDRESS.findall(text))
+        self.kernels.update(map(short_name, set(_DEVICE_FUNCTION.findall(text))))
+        self.has_reports = not _NOTHING_FOUND.search(text) or bool(self.kernels)
 
-def find_mentions(text: str, xml: str, output: str) -> Mentions:
-    """From the sanitizer's text and XML, and the program's own output."""
-    lines = {(html.unescape(path), line) for path, line in set(_XML_LINE.findall(xml))}
-    lines |= set(_TEXT_LINE.findall(text))
-    printed = (
-        line[-2048:] for line in output.splitlines() if "Assertion" in line or 'File "' in line
-    )
-    lines |= {(m[1] or m[3], m[2] or m[4]) for line in printed if (m := _PRINTED_LINE.search(line))}
-    return Mentions(
-        {(path, int(line)) for path, line in lines},
-        {int(address, 16) for address in _ADDRESS.findall(text)},
-        {short_name(function) for function in set(_DEVICE_FUNCTION.findall(text))},
-    )
+    def add_output(self, output: str) -> None:
+        places = (line for line in output.splitlines() if "Assertion" in line or 'File "' in line)
+        found = filter(None, (_PRINTED_LINE.search(line[-2048:]) for line in places))
+        self.lines.update((m[1] or m[3], int(m[2] or m[4])) for m in found)

@@ -4,20 +4,20 @@ import gzip
 import os
 import shutil
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.tools import FAST, TOOLS
 from cudadiag.recording.folder import DUMP_SUFFIX, MANIFEST, Manifest, write_manifest
 
 
-def _is_replaceable(folder: Path) -> bool:
+def _is_replaceable(folder: Path, modes: Collection[str]) -> bool:
     """Only an empty folder or an earlier recording, with nothing else in it, is overwritten."""
     names = {name for name in os.listdir(folder) if not name.startswith(".saving-")}
-    return not names or (MANIFEST in names and names <= {MANIFEST, FAST, *TOOLS})
+    return not names or (MANIFEST in names and names <= {MANIFEST, *modes})
 
 
-def prepare_destination(folder: Path, placeholder: Manifest) -> Path:
+def prepare_destination(folder: Path, placeholder: Manifest, modes: Collection[str]) -> Path:
     """Claims the folder before the run, with a subfolder for each rank.
 
     If cudadiag is killed, the placeholder stays, and no earlier run can pass for this one.
@@ -29,7 +29,7 @@ def prepare_destination(folder: Path, placeholder: Manifest) -> Path:
             raise InputError(f"{folder} holds a recording of one process; give --save a new folder")
         destination.parent.mkdir(parents=True, exist_ok=True)
         destination.mkdir(mode=0o700, exist_ok=True)
-        if not _is_replaceable(destination):
+        if not _is_replaceable(destination, modes):
             raise InputError(f"{destination} holds other files; give --save a new or empty folder")
         write_manifest(destination, placeholder)
     except OSError as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cudadiag.model.evidence import Gap
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.trace import Call, Process, Variable
 from cudadiag.read.binary.elf import Elf
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
@@ -60,9 +60,7 @@ def read_traces(
             else:
                 processes.append(trace.process(detailed=False))
         except (OSError, DamagedTraceError):
-            advice = "Make room in the temporary folder, or set TMPDIR."
-            text = f"Process {pid} used CUDA but could not be traced. {advice}"
-            gaps.append(Gap(text, untraced=True))
+            gaps.append(GapKind.UNTRACED.gap(pid=pid))
     if any(process.calls or process.unfinished for process in processes):
         from cudadiag.recording.stack_names import name_stacks
 

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from cudadiag.model.evidence import Gap
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.trace import Trap
 from cudadiag.read.binary.mapping import UNREADABLE
 from cudadiag.read.dump.evidence import read_trap
@@ -29,11 +29,6 @@ def dump_variables(folder: Path) -> dict[str, str]:
     }
 
 
-def _unread(path: Path, problem: str) -> Gap:
-    text = f"The GPU faulted in process {path.stem}, but its core dump {problem}"
-    return Gap(text, blocking=True)
-
-
 def collect_dumps(source: Path, recording: Path) -> tuple[list[Trap], list[Gap]]:
     """Reads a run's dumps, and moves as many as the limit allows into its recording."""
     traps, gaps, room = [], [], KEPT_BYTES
@@ -42,11 +37,10 @@ def collect_dumps(source: Path, recording: Path) -> tuple[list[Trap], list[Gap]]
             if trap := read_trap(path):
                 traps.append(replace(trap, pid=int(path.stem)))
             else:
-                gaps.append(_unread(path, "shows no exception. Run without --fast."))
+                gaps.append(GapKind.DUMP_EMPTY.gap(pid=path.stem))
             room -= path.stat().st_size
             if room >= 0:
                 shutil.move(path, recording)
         except UNREADABLE as error:
-            advice = "Make room in the temporary folder, or run without --fast."
-            gaps.append(_unread(path, f"is unreadable ({error}). {advice}"))
+            gaps.append(GapKind.DUMP_UNREADABLE.gap(pid=path.stem, error=error))
     return traps, gaps

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudadiag.inject.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, BuildError, compile_tracer
-from cudadiag.model.evidence import Gap
-from cudadiag.recording.log_limits import start_of
+from cudadiag.model.gaps import Gap, GapKind
 
 MARKER = "CUDADIAG_TRACE_DIR"
 _HOOK = Path(__file__).parent.parent / "inject" / "python" / "sitecustomize.py"
@@ -24,11 +23,14 @@ class Injection:
     tracer: Path | None
     gaps: tuple[Gap, ...]
 
-    def environment(self, traces: Path, *, keep_pools: bool, preload: bool) -> dict[str, str]:
-        """The program's environment. With `preload`, the loader and not the sanitizer injects."""
+    def environment(self, traces: Path, *, pools: str, preload: bool) -> dict[str, str]:
+        """The program's environment. With `preload`, the loader and not the sanitizer injects.
+
+        `pools` is `off`, `keep`, or empty where they make no difference.
+        """
         variables = dict(os.environ)
         variables[MARKER] = str(traces)
-        variables["CUDADIAG_POOLS"] = "keep" if keep_pools else "off"
+        variables["CUDADIAG_POOLS"] = pools
         _prepend(variables, "PYTHONPATH", str(self.folder / "python"))
         if self.tracer and preload:
             _prepend(variables, "LD_PRELOAD", str(self.tracer))
@@ -48,17 +50,6 @@ class Injection:
 
 def _prepend(variables: dict[str, str], name: str, value: str) -> None:
     variables[name] = ":".join(filter(None, [value, variables.get(name)]))
-
-
-def pool_gaps(traces: Path) -> list[Gap]:
-    """The pools that the Python hook says it left on."""
-    lines = start_of(traces / "pools").splitlines()
-    reasons = dict(line.split("\t", 1) for line in lines if "\t" in line)
-    unseen = "An overflow that stays inside the pool was not seen."
-    return [
-        Gap(f"{name}'s memory pool stayed on, because {reason}. {unseen}")
-        for name, reason in sorted(reasons.items())
-    ]
 
 
 def provide_tracer(destination: Path) -> None:
@@ -83,10 +74,5 @@ def prepare_injection() -> Iterator[Injection]:
             provide_tracer(folder / LIBRARY_NAME)
             injection = Injection(folder, folder / LIBRARY_NAME, ())
         except BuildError as error:
-            gap = Gap(
-                f"The tracer could not be built ({error}), so arguments and allocation lines are "
-                "unknown, and a copy that overruns only a little is missed. Install a C compiler.",
-                untraced=True,
-            )
-            injection = Injection(folder, None, (gap,))
+            injection = Injection(folder, None, (GapKind.TRACER_NOT_BUILT.gap(error=error),))
         yield injection

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.tools import FAST, NEED_A_SANITIZER, TOOL_CHOICES, TOOLS
+from cudadiag.model.tools import NEED_A_SANITIZER, TOOL_CHOICES, TOOLS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,15 +25,3 @@ class RunOptions:
             raise InputError("the time-out must be a number of seconds above 0")
         if self.fast and any(getattr(self, name) for name in NEED_A_SANITIZER):
             raise InputError("--fast runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")
-
-    @property
-    def tools(self) -> tuple[str, ...]:
-        """What each execution runs under, in order."""
-        if self.fast:
-            return (FAST,)
-        if self.tool == "all":
-            return TOOLS
-        if self.tool is None or self.tool == "memcheck":
-            return ("memcheck",)
-        # Only memcheck finds leaks.
-        return ("memcheck", self.tool) if self.leaks else (self.tool,)

@@ -12,6 +12,7 @@ from cudadiag.read.sources import read_sources
 from cudadiag.recording.folder import Manifest, write_manifest
 from cudadiag.runner.injection import prepare_injection
 from cudadiag.runner.launcher import number_of_ranks, rank_among_many
+from cudadiag.runner.modes import modes_for
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.recorder import Recorder
 
@@ -23,7 +24,7 @@ def unstarted_manifest(command: list[str], options: RunOptions) -> Manifest:
         root=str(Path.cwd()),
         rank=rank_among_many(),
         ranks=number_of_ranks(),
-        runs=(Run(options.tools[0], "not-started"),),
+        runs=(Run(modes_for(options)[0].name, "not-started"),),
     )
 
 
@@ -33,8 +34,9 @@ def record(command: list[str], options: RunOptions, folder: Path, stop: threadin
     if not has_driver():
         write_manifest(folder, replace(manifest, missing_driver=True))
         return
+    needs_sanitizer = any(mode.needs_sanitizer for mode in modes_for(options))
     try:
-        sanitizer = None if options.fast else find_sanitizer(options.sanitizer)
+        sanitizer = find_sanitizer(options.sanitizer) if needs_sanitizer else None
     except SanitizerUnavailableError as error:
         write_manifest(folder, replace(manifest, sanitizer_problem=str(error)))
         return

@@ -42,12 +42,15 @@ def filters_in(arguments: tuple[str, ...]) -> list[str]:
 
 
 def sanitizer_command(
-    sanitizer: Sanitizer, tool: str, options: RunOptions, folder: Path, tracer: Path | None
+    sanitizer: Sanitizer,
+    own_flags: dict[str, str],
+    options: RunOptions,
+    folder: Path,
+    tracer: Path | None,
 ) -> list[str]:
     """The command up to the program. Its output goes to `folder`, out of the program's reach."""
     pattern = str(folder).replace("%", "%%")
-    flags = {
-        "--tool": tool,
+    flags = own_flags | {
         "--log-file": f"{pattern}/{TEXT_FILE}",
         "--target-processes": "all",
         "--print-limit": "1000",
@@ -56,15 +59,10 @@ def sanitizer_command(
     }
     if sanitizer.has("--xml"):
         flags |= {"--xml": "", "--save": f"{pattern}/{XML_FILE}"}
-    if tool == "memcheck":
-        flags |= {"--padding": "128", "--track-stream-ordered-races": "all"}
-        flags |= {"--leak-check": "full"} if options.leaks else {}
     if tracer:
         suppressions = tracer.with_name("suppressions.xml")
         suppressions.write_text(_TRACER_QUESTIONS)
         flags |= {"--preload-library": str(tracer), "--suppressions": str(suppressions)}
-        # The tracer reads the driver's messages itself, and they would use up the print limit.
-        flags |= {"--report-api-errors": "explicit"} if tool == "memcheck" else {}
     overridden = _flags_in(options.sanitizer_args)
     chosen = [(f, value) for f, value in flags.items() if sanitizer.has(f) and f not in overridden]
     return [

@@ -15,6 +15,7 @@ import psutil
 
 from cudadiag.model.evidence import Ending
 from cudadiag.runner.injection import MARKER
+from cudadiag.runner.modes.base import Invocation
 from cudadiag.runner.process_tree import ProcessTree
 from cudadiag.runner.program import check_refusal
 from cudadiag.runner.relay import Relay
@@ -121,15 +122,8 @@ def _wait(
     return "interrupted" if stop.is_set() else "exited"
 
 
-def supervise(
-    command: list[str],
-    environment: dict[str, str],
-    *,
-    log: Path | None,
-    timeout: float | None,
-    stop: threading.Event,
-) -> Execution:
-    """`log` is the sanitizer's, when `command` starts one."""
+def supervise(invocation: Invocation, *, timeout: float | None, stop: threading.Event) -> Execution:
+    command, environment, log = invocation.command, invocation.environment, invocation.log
     relay = Relay()
     started = time.monotonic()
     try:
@@ -143,7 +137,7 @@ def supervise(
         raise
     finally:
         relay.start()
-    if log is None:
+    if invocation.aborts:
         # The driver aborts after a GPU core dump, which could also dump all of the host's memory.
         with suppress(OSError):
             resource.prlimit(

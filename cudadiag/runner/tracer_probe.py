@@ -15,9 +15,9 @@ def probe_tracer() -> Tool:
     try:
         with prepare_injection() as injection:
             if injection.tracer is None:
-                return Tool(problem=" ".join(gap.text for gap in injection.gaps))
+                return Tool(problem=" ".join(map(str, injection.gaps)))
             path = str(injection.tracer.resolve()) if injection.tracer.is_symlink() else None
-            environment = injection.environment(injection.folder, keep_pools=True, preload=True)
+            environment = injection.environment(injection.folder, pools="", preload=True)
             loaded, said = output_of([sys.executable, "-I", "-S", "-c", _FIND_TRACER], environment)
     except OSError as error:
         return Tool(problem=f"it cannot be put in the temporary folder: {error}")

@@ -41,7 +41,9 @@ def loop_seconds(output):
 
 
 def bare_sanitizer(folder):
-    return sanitizer_command(find_sanitizer("wheel"), "memcheck", RunOptions(), folder, None)
+    return sanitizer_command(
+        find_sanitizer("wheel"), {"--padding": "128"}, RunOptions(), folder, None
+    )
 
 
 def build(source, folder):

@@ -4,11 +4,12 @@ import itertools
 
 from cudadiag.cuda import errors
 from cudadiag.model.events import ApiError, Fault
-from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Frame
 from cudadiag.model.gpu import Device, Kernel
 from cudadiag.model.trace import Allocation, Call, Copy, Launch, Operand, Process, Region, Request
 from cudadiag.pipeline.analysis import ReportBuilder
+from cudadiag.runner.modes import MODES
 
 FILE = "/home/user/app/made_up.cu"
 HEAP = 0x5600_0000_0000
@@ -147,9 +148,8 @@ class Program:
                 events=tuple(self.events),
                 processes=(process,),
                 sources={FILE: self.lines},
-                run=Run(tool),
+                coverage=MODES[tool].coverage([MODES[tool]]),
                 program_failed=failed,
-                api_errors_watched=tool != "fast",
                 sanitizer_version=sanitizer,
                 unreported=unreported,
             )

@@ -7,12 +7,12 @@ import pytest
 
 from cudadiag.host import driver
 from cudadiag.host.fitness import check_parts
-from cudadiag.host.machine import survey
 from cudadiag.model.gpu import Device, DriverState
 from cudadiag.model.machine import Checkup, Machine, Tool
 from cudadiag.render.checkup import as_text
 from cudadiag.render.layout import Layout
 from cudadiag.runner import injection
+from cudadiag.runner.tracer_probe import probe_tracer
 from tests.support import cudadiag
 
 
@@ -77,9 +77,9 @@ def test_a_sick_driver_does_not_take_cudadiag_down(tmp_path, monkeypatch, body, 
 def test_a_tracer_that_does_not_load_or_build_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(injection, "SOURCE_FOLDER", tmp_path)
     monkeypatch.setenv("CC", str(tmp_path / "absent"))
-    assert "could not be built" in survey().tracer.problem
+    assert "could not be built" in probe_tracer().problem
     (tmp_path / injection.LIBRARY_NAME).write_text("not a library")
-    assert "does not load" in survey().tracer.problem
+    assert "does not load" in probe_tracer().problem
 
 
 def test_the_attribute_numbers_are_cuda_pythons():

@@ -13,6 +13,7 @@ from cudadiag.pipeline.gate import Gate
 from cudadiag.policy.baseline import baseline_text, read_baseline
 from cudadiag.policy.excusing import excuse_known, suppress
 from cudadiag.policy.settings import read_settings
+from cudadiag.runner.modes import modes_for
 from tests.render.made_up import FINDINGS, INCONCLUSIVE
 
 VERSION_1 = Path(__file__).parent / "version1"
@@ -47,7 +48,7 @@ def test_settings_are_refused_or_usable(data):
     except InputError as error:
         assert str(error).startswith("cudadiag.toml")
         return
-    assert Gate(read).run_options({}).tools
+    assert modes_for(Gate(read).run_options({}))
     assert len(suppress(FINDINGS, read.suppressions).diagnostics) == len(FINDINGS.diagnostics)
     assert suppress(INCONCLUSIVE, read.suppressions).exit_code == 3
 

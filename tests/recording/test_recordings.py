@@ -55,7 +55,7 @@ def test_a_version_1_recording_opens(name, cause, line):
 
 def test_a_newer_version_asks_for_an_upgrade(copy):
     folder = copy()
-    edit_manifest(folder, format=2, runs="something new")
+    edit_manifest(folder, format=99, runs="something new")
     done = cudadiag("analyze", folder)
     assert (done.returncode, "upgrade cudadiag" in done.stderr) == (2, True)
 

@@ -2,12 +2,34 @@ import re
 
 from cudadiag.cuda import architectures
 from cudadiag.cuda.frames import base_name, is_library_module
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.notices import quoted_note, status_of
 from cudadiag.model.gpu import Device, GpuCode
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic, Role
 
-CAUSE = "arch-mismatch"
+CAUSE = Cause(
+    "arch-mismatch",
+    about_a_line=False,
+    phrases=meaning_of(
+        "no kernel image is available",
+        "no binary for gpu",
+        "has no device code compatible with CUDA arch",
+        error="cudaErrorNoKernelImageForDevice",
+    )
+    | meaning_of(
+        "is not compatible with the current PyTorch installation",
+        "PyTorch no longer supports this GPU",
+        error="cudaErrorNoKernelImageForDevice",
+        tolerated=True,
+    )
+    | meaning_of(
+        "unsupported gpu architecture",
+        "is not defined for option 'gpu-",
+        "invalid value for --gpu-architecture",
+    ),
+)
 
 _ERRORS = ("cudaErrorNoKernelImageForDevice", "cudaErrorInvalidDeviceFunction")
 _WHY_NOT_PTX = (
@@ -31,7 +53,7 @@ def _rebuild_advice(arch: int, file: str) -> str:
 
 
 def _from_a_library_or_compiler(incident: Incident) -> Diagnostic | None:
-    if incident.is_notice("old-compiler"):
+    if incident.names(CAUSE):
         return incident.diagnostic(
             CAUSE,
             "likely",
@@ -42,7 +64,7 @@ def _from_a_library_or_compiler(incident: Incident) -> Diagnostic | None:
             ],
         )
     status = status_of(incident)
-    if status is None or status.causes != (CAUSE,):
+    if status is None or status.causes != (CAUSE.name,):
         return None
     message = f"{status.name}: {status.meaning}"
     return incident.diagnostic(CAUSE, "likely", message, help=[status.next_step])

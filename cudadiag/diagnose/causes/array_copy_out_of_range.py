@@ -1,12 +1,13 @@
 from typing import NamedTuple
 
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.copies import Side
 from cudadiag.diagnose.memory.mistakes import Mistake
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Copy
 
-CAUSE = "array-copy-out-of-range"
+CAUSE = Cause("array-copy-out-of-range")
 _UNITS = (
     "a 2D copy counts x and the width in bytes, y and the height in rows; a 3D copy counts an"
     " array's x in elements"

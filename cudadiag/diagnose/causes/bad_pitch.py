@@ -1,8 +1,9 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.source_text import call_arguments
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "bad-pitch"
+CAUSE = Cause("bad-pitch")
 
 # The positions of the pitches and of the width among each function's arguments.
 _ARGUMENTS = {

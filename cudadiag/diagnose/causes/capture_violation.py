@@ -1,7 +1,8 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "capture-violation"
+CAUSE = Cause("capture-violation", breaks_capture=True, on_purpose="rarely")
 
 _PROBLEMS = {
     "cudaErrorStreamCaptureUnsupported": (

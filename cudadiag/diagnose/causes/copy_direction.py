@@ -1,7 +1,8 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "copy-direction"
+CAUSE = Cause("copy-direction")
 
 
 def _kind(source: bool, destination: bool) -> str:

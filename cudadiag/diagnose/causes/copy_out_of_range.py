@@ -1,3 +1,4 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import buffer_noun
 from cudadiag.diagnose.memory.copies import Side, earlier_addresses
@@ -6,7 +7,7 @@ from cudadiag.model.report import BufferUse, Diagnostic
 from cudadiag.model.trace import Allocation
 from cudadiag.model.wording import counted
 
-CAUSE = "copy-out-of-range"
+CAUSE = Cause("copy-out-of-range")
 
 
 def _history(incident: Incident, side: Side, buffer: Allocation) -> str:

@@ -1,12 +1,13 @@
 import re
 
 from cudadiag.cuda.frames import is_library
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.events import Assertion
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
 
-CAUSE = "device-assert"
+CAUSE = Cause("device-assert", kills_context=True)
 
 _ERROR = "cudaErrorAssert"
 _FIND_CONDITION = (

@@ -1,7 +1,8 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "divergent-barrier"
+CAUSE = Cause("divergent-barrier")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

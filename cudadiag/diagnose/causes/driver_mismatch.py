@@ -1,7 +1,23 @@
+from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "driver-mismatch"
+CAUSE = Cause(
+    "driver-mismatch",
+    rank=Rank.MACHINE,
+    no_usable_gpu=True,
+    leaves_no_context=True,
+    breaks_every_call=True,
+    about_a_line=False,
+    confirmed_by="doctor",
+    phrases=meaning_of(
+        "driver/library version mismatch",
+        "NVRM: API mismatch",
+        "does not match DSO version",
+        error="cudaErrorSystemDriverMismatch",
+    ),
+)
 
 _PROBLEMS = {
     "cudaErrorSystemDriverMismatch": (

@@ -1,7 +1,22 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "driver-too-old"
+CAUSE = Cause(
+    "driver-too-old",
+    no_usable_gpu=True,
+    leaves_no_context=True,
+    breaks_every_call=True,
+    about_a_line=False,
+    confirmed_by="own-help",
+    phrases=meaning_of(
+        "CUDA driver version is insufficient",
+        "NVIDIA driver on your system is too old",
+        "unsatisfied condition: cuda",
+        error="cudaErrorInsufficientDriver",
+    ),
+)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

@@ -1,9 +1,21 @@
 import re
 
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "fork-after-init"
+CAUSE = Cause(
+    "fork-after-init",
+    leaves_no_context=True,
+    breaks_every_call=True,
+    on_purpose="never",
+    phrases=meaning_of(
+        "cannot re-initialize CUDA in forked subprocess",
+        "CUDA initialized before forking",
+        topic="fork",
+    ),
+)
 
 _WORKER = re.compile(r"multiprocessing/(process|pool|popen_fork)\.py|data/_utils/worker\.py")
 

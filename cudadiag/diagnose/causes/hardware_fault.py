@@ -1,8 +1,21 @@
+from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.notices import quoted_note, xid_of
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "hardware-fault"
+CAUSE = Cause(
+    "hardware-fault",
+    rank=Rank.MACHINE,
+    breaks_every_call=True,
+    confirmed_by="doctor",
+    phrases=meaning_of(
+        "fallen off the bus",
+        "GPU is lost",
+        "RmInitAdapter failed",
+        "unable to determine the device handle for GPU",
+    ),
+)
 
 _PROBLEMS = {
     "cudaErrorECCUncorrectable": "the GPU's memory has an error that ECC could not correct",
@@ -12,7 +25,7 @@ _INNOCENT = "the program is probably not at fault"
 
 
 def _from_the_driver(incident: Incident) -> Diagnostic | None:
-    if incident.is_notice("gpu-lost"):
+    if incident.names(CAUSE):
         return incident.diagnostic(
             CAUSE,
             "likely",
@@ -21,7 +34,7 @@ def _from_the_driver(incident: Incident) -> Diagnostic | None:
             help=["check the card's power, cooling and seating, then turn the machine off and on"],
         )
     xid = xid_of(incident)
-    if xid is None or xid.causes != (CAUSE,):
+    if xid is None or xid.causes != (CAUSE.name,):
         return None
     return incident.diagnostic(
         CAUSE,

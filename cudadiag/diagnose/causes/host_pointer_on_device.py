@@ -1,3 +1,4 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import looks_like_host
 from cudadiag.diagnose.memory.bad_access import (
@@ -9,7 +10,8 @@ from cudadiag.diagnose.memory.bad_access import (
 )
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "host-pointer-on-device"
+CAUSE = Cause("host-pointer-on-device")
+_LOOKS_LIKE = {"stack": "host stack memory", "heap-or-static": "host heap or static memory", "": ""}
 _FIX = "allocate with `cudaMalloc`, copy the data with `cudaMemcpy`, and pass the device pointer"
 _OR_A_SYMBOL = (
     "a __device__ or __constant__ symbol passed as a pointer (symbol-as-pointer) looks the same"
@@ -35,14 +37,14 @@ def _by_argument_alone(access: BadAccess) -> Diagnostic | None:
     pointer = next((p for p in access.pointers if looks_like_host(p.value)), None)
     if pointer is None or incident.process:
         return None
-    what = looks_like_host(pointer.value)
+    guess = looks_like_host(pointer.value)
     return incident.diagnostic(
         CAUSE,
-        "possible" if "static" in what else "likely",
+        "possible" if guess == "heap-or-static" else "likely",
         f"{incident.kernel_name} is given a host address: {pointer} is {pointer.value:#x}, like"
-        f" {what}",
+        f" {_LOOKS_LIKE[guess]}",
         labels=[access_label(incident, "an illegal address here")],
-        notes=[_OR_A_SYMBOL if "static" in what else ""],
+        notes=[_OR_A_SYMBOL if guess == "heap-or-static" else ""],
         help=[_FIX, incident.rerun_advice],
         error=ILLEGAL_ADDRESS,
     )
@@ -53,7 +55,8 @@ def _by_address_alone(access: BadAccess) -> Diagnostic | None:
     if place is None or access.buffer:
         return None
     is_mapped = place.kind == "host"
-    what = str(place) if is_mapped else "" if incident.process else looks_like_host(place.address)
+    guess = "" if incident.process else looks_like_host(place.address)
+    what = str(place) if is_mapped else _LOOKS_LIKE[guess]
     if not what or (access.suspect and access.suspect.distance < 1 << 32 and not is_mapped):
         return None
     # The heap's mappings are large, and lie close enough to the GPU's for a wild index to hit.
@@ -61,7 +64,7 @@ def _by_address_alone(access: BadAccess) -> Diagnostic | None:
     may_be_chance = is_mapped and is_near and not any(p.may_lead_on for p in access.pointers)
     return incident.diagnostic(
         CAUSE,
-        "possible" if may_be_chance or ("static" in what and not is_mapped) else "likely",
+        "possible" if may_be_chance or guess == "heap-or-static" else "likely",
         f"{incident.kernel_name} {verb(access.fault)} {what}",
         labels=[access_label(incident, f"at {place.address:#x}"), incident.launch_label()],
         notes=[

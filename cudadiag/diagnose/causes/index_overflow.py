@@ -1,9 +1,10 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, bad_access
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import size_text
 
-CAUSE = "index-overflow"
+CAUSE = Cause("index-overflow")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

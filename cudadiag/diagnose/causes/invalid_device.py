@@ -1,8 +1,13 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
 
-CAUSE = "invalid-device"
+CAUSE = Cause(
+    "invalid-device",
+    phrases=meaning_of("but torch.cuda.device_count() is", error="cudaErrorInvalidDevice"),
+)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

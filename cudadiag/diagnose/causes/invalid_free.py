@@ -1,8 +1,9 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import Place, locate
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "invalid-free"
+CAUSE = Cause("invalid-free", may_follow_null=True)
 
 _ERRORS = ("cudaErrorInvalidValue", "cudaErrorInvalidDevicePointer", "cudaErrorInvalidHostPointer")
 _FREES = ("cudaFree", "cuMemFree")

@@ -1,8 +1,15 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Call
 
-CAUSE = "invalid-handle"
+CAUSE = Cause(
+    "invalid-handle",
+    phrases=meaning_of(
+        "failed: invalid handle", error="cudaErrorInvalidResourceHandle", common=True
+    ),
+)
 
 _NO_CONTEXT = "cudaErrorDeviceUninitialized"
 _ERRORS = ("cudaErrorInvalidResourceHandle", "cudaErrorContextIsDestroyed", _NO_CONTEXT)

@@ -1,10 +1,11 @@
 import re
 
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.source_text import call_arguments
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "invalid-symbol"
+CAUSE = Cause("invalid-symbol", on_purpose="rarely")
 
 
 def _missing_from_module(incident: Incident) -> Diagnostic:
@@ -41,7 +42,7 @@ def _not_a_symbol(incident: Incident) -> Diagnostic:
         CAUSE,
         "confirmed" if is_string else "likely",
         f"{incident.call_name} is given {what}",
-        notes=["" if incident.evidence.run else in_old_logs],
+        notes=["" if incident.was_run else in_old_logs],
         help=[fix, "" if is_string else incident.rerun_advice],
     )
 

@@ -1,3 +1,4 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import signed
 from cudadiag.model.gpu import Device
@@ -5,7 +6,7 @@ from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Launch
 from cudadiag.model.wording import shape_text
 
-CAUSE = "launch-config"
+CAUSE = Cause("launch-config")
 
 
 def _broken_limit(launch: Launch, device: Device) -> tuple[str, str] | None:

@@ -1,9 +1,21 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.gpu import Device
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Call, Launch
 
-CAUSE = "launch-resources"
+CAUSE = Cause(
+    "launch-resources",
+    phrases=meaning_of(
+        "failed: launch out of resources", error="cudaErrorLaunchOutOfResources", common=True
+    )
+    | meaning_of(
+        "out of resource: shared memory",
+        error="cudaErrorLaunchOutOfResources",
+        explains="its shared memory size is over the GPU's limit",
+    ),
+)
 _MAX_DYNAMIC_SHARED = 8
 _OPT_IN = "cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {})"
 

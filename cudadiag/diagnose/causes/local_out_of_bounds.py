@@ -1,8 +1,9 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, access_label, verb
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "local-out-of-bounds"
+CAUSE = Cause("local-out-of-bounds")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

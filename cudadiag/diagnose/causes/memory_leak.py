@@ -1,11 +1,12 @@
 from dataclasses import replace
 
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.events import Leak
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted, size_text
 
-CAUSE = "memory-leak"
+CAUSE = Cause("memory-leak")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

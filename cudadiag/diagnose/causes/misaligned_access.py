@@ -1,4 +1,5 @@
 from cudadiag.cuda.names import element_size
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
 from cudadiag.diagnose.memory.bad_access import access_label, verb
@@ -6,7 +7,7 @@ from cudadiag.diagnose.memory.pointers import pointers_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
 
-CAUSE = "misaligned-access"
+CAUSE = Cause("misaligned-access")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

@@ -1,9 +1,10 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, bad_access, verb
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted, span_text
 
-CAUSE = "negative-index"
+CAUSE = Cause("negative-index")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

@@ -1,7 +1,33 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "no-device"
+CAUSE = Cause(
+    "no-device",
+    no_usable_gpu=True,
+    leaves_no_context=True,
+    breaks_every_call=True,
+    about_a_line=False,
+    confirmed_by="doctor",
+    phrases=meaning_of(
+        "cuInit failed: no device",
+        "no CUDA GPUs are available",
+        "no CUDA-capable device is",
+        error="cudaErrorNoDevice",
+    )
+    | meaning_of(
+        "CUDA-capable devices are busy or unavailable", error="cudaErrorDevicesUnavailable"
+    )
+    | meaning_of(
+        "found no NVIDIA driver on your system",
+        "couldn't communicate with the NVIDIA driver",
+        "libcuda.so.1: cannot open shared object file",
+        "CUDA driver library cannot be found",
+        "with capabilities: [[gpu]]",
+        topic="no-driver",
+    ),
+)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
@@ -9,7 +35,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         return incident.diagnostic(
             CAUSE,
             "confirmed",
-            f"{'this' if incident.evidence.run else 'the'} machine has no NVIDIA driver",
+            f"{'this' if incident.was_run else 'the'} machine has no NVIDIA driver",
             notes=[incident.first.text],
             help=[
                 (

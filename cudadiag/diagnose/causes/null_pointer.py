@@ -1,3 +1,4 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import NULL_PAGES
 from cudadiag.diagnose.memory.bad_access import (
@@ -9,7 +10,7 @@ from cudadiag.diagnose.memory.bad_access import (
 )
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "null-pointer"
+CAUSE = Cause("null-pointer", may_follow_null=True)
 _LARGEST_PLAUSIBLE_OFFSET = 1 << 32
 _IF_OPTIONAL = "if that argument may be null, an index into another one is wrong instead"
 

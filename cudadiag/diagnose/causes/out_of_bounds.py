@@ -1,4 +1,5 @@
 from cudadiag.cuda.names import element_size
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import buffer_noun
 from cudadiag.diagnose.memory.bad_access import (
@@ -13,7 +14,7 @@ from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Allocation
 from cudadiag.model.wording import counted, size_text, span_text
 
-CAUSE = "out-of-bounds"
+CAUSE = Cause("out-of-bounds")
 _CHECK_INDEX = (
     "check the index against the buffer's size; if it is read from memory, check that data"
 )

@@ -1,13 +1,40 @@
 from collections import Counter
 
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.mistakes import negative_size
 from cudadiag.diagnose.notices import status_of
 from cudadiag.model.frames import Location
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted, size_text
 
-CAUSE = "out-of-memory"
+CAUSE = Cause(
+    "out-of-memory",
+    leaves_null=True,
+    phrases=meaning_of(
+        "CUDA out of memory",
+        "out of GPU memory trying",
+        "OutOfMemoryError: out of memory allocating",
+        "OutOfMemoryError: out of memory to allocate",
+        "OutOfMemoryError: Allocation on device",
+        "out of memory while trying to allocate",
+        "RESOURCE_EXHAUSTED: out of memory",
+        "OOM when allocating tensor",
+        "bad_alloc: out_of_memory",
+        "Cuda memory space failed to allocate",
+        "bytes requested; status = 2(out of memory)",
+        error="cudaErrorMemoryAllocation",
+    )
+    | meaning_of(
+        "_bfc) ran out of memory trying", error="cudaErrorMemoryAllocation", tolerated=True
+    )
+    | meaning_of(
+        "cublas runtime error : resource allocation",
+        topic="library-status",
+        subject="CUBLAS_STATUS_ALLOC_FAILED",
+    ),
+)
 
 
 def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
@@ -24,7 +51,7 @@ def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
 
 def _in_a_library(incident: Incident) -> Diagnostic | None:
     status = status_of(incident)
-    if status is None or status.causes[:1] != (CAUSE,):
+    if status is None or status.causes[:1] != (CAUSE.name,):
         return None
     message = f"{status.name}: {status.meaning}"
     return incident.diagnostic(CAUSE, "possible", message, help=[status.next_step])

@@ -1,9 +1,16 @@
 from cudadiag.cuda import architectures
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.notices import quoted_note
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "ptx-too-new"
+CAUSE = Cause(
+    "ptx-too-new",
+    about_a_line=False,
+    confirmed_by="doctor",
+    phrases=meaning_of("unsupported .version"),
+)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
@@ -13,9 +20,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         if code and device
         else []
     )
-    is_said = incident.error == "cudaErrorUnsupportedPtxVersion" or incident.is_notice(
-        "ptx-version"
-    )
+    is_said = incident.error == "cudaErrorUnsupportedPtxVersion" or incident.names(CAUSE)
     if not too_new and not is_said:
         return None
     notes = [*incident.driver_notes, quoted_note(incident)]

@@ -1,11 +1,17 @@
 from dataclasses import replace
 
 from cudadiag.cuda.frames import is_python
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import dotted
 
-CAUSE = "sanitizer-failed"
+CAUSE = Cause(
+    "sanitizer-failed",
+    stops_check=True,
+    about_a_line=False,
+    confirmed_by="own-help",
+)
 
 _NEWER = "try a newer sanitizer: install cudadiag's `sanitizer` extra and pass `--sanitizer wheel`"
 _WITHOUT = "`cudadiag run --fast` needs no sanitizer"
@@ -28,12 +34,9 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.is_notice("no-sanitizer"):
         fix = "install the CUDA toolkit or cudadiag's `sanitizer` extra, or pass `--sanitizer PATH`"
         found = incident.diagnostic(CAUSE, "confirmed", text, help=[fix, _WITHOUT])
-    elif incident.is_notice("sanitizer-error"):
-        message = (
-            text
-            if text.startswith("compute-sanitizer")
-            else f"the sanitizer could not do its work: {text}"
-        )
+    elif incident.is_notice("sanitizer-error", "sanitizer-ended"):
+        said_so = incident.is_notice("sanitizer-error")
+        message = f"the sanitizer could not do its work: {text}" if said_so else text
         found = incident.diagnostic(
             CAUSE,
             "confirmed",
@@ -53,4 +56,4 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         )
     else:
         return None
-    return replace(found, location=None, stopped_check=True)
+    return replace(found, location=None)

@@ -1,3 +1,4 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import signed
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, access_label, verb
@@ -5,7 +6,7 @@ from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Launch
 from cudadiag.model.wording import span_text
 
-CAUSE = "shared-out-of-bounds"
+CAUSE = Cause("shared-out-of-bounds")
 
 
 def _offsets(incident: Incident) -> list[int]:

@@ -2,11 +2,12 @@ from dataclasses import replace
 
 from cudadiag.cuda.frames import is_library
 from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.events import Race
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "shared-race"
+CAUSE = Cause("shared-race")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

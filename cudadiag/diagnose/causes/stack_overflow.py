@@ -1,10 +1,11 @@
 from cudadiag.cuda.frames import user_frames
 from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "stack-overflow"
+CAUSE = Cause("stack-overflow")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

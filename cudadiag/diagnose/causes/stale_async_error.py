@@ -1,8 +1,18 @@
 from cudadiag.cuda import errors
+from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
+from cudadiag.model.coverage import Sight
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "stale-async-error"
+CAUSE = Cause(
+    "stale-async-error",
+    rank=Rank.ECHO,
+    confirmed_by="own-help",
+    phrases=meaning_of("illegal memory access was", error="cudaErrorIllegalAddress")
+    | meaning_of("illegal memory access", error="cudaErrorIllegalAddress", common=True)
+    | meaning_of("failed: launch failed", error="cudaErrorLaunchFailure", common=True),
+)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
@@ -10,7 +20,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     error = errors.by_text(incident.error or "")
     if error is None or not (error.sticky or incident.is_last_error_check):
         return None
-    if not error.sticky and (incident.evidence.run is None or error.number != 1):
+    if not error.sticky and (not incident.was_run or error.number != 1):
         return None  # the error's own rule says more
     if error.sticky:
         message = (
@@ -23,15 +33,14 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     else:
         message = f"{incident.call_name} returns the error of an earlier call ({error.message})"
         note = "the reported line is probably innocent: the last error stays set until it is read"
-    run = incident.evidence.run
-    if run is None:
+    if not incident.was_run:
         step = "find the guilty line with `cudadiag run ./your-program`"
     elif incident.evidence.unreported:
         step = (
             "other reports used up the sanitizer's limit: run again with"
             " `--sanitizer-arg=--print-limit=0`"
         )
-    elif run.tool != "memcheck":
+    elif not incident.evidence.sees(Sight.ACCESSES):
         step = "find the guilty line with a plain `cudadiag run`, which uses memcheck"
     else:
         step = (

@@ -1,9 +1,10 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, access_label, bad_access
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Variable
 
-CAUSE = "symbol-as-pointer"
+CAUSE = Cause("symbol-as-pointer", certain_from_arguments=True)
 
 
 def _why(symbol: Variable) -> str:

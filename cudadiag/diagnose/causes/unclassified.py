@@ -3,12 +3,26 @@ from dataclasses import replace
 
 from cudadiag.cuda import errors
 from cudadiag.cuda.advice import likely_causes
+from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, BadAccess, access_label, bad_access
 from cudadiag.diagnose.notices import quoted_note, status_of, value_of, xid_of
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = "unclassified"
+CAUSE = Cause(
+    "unclassified",
+    rank=Rank.VAGUE,
+    may_follow_null=True,
+    phrases=meaning_of("failed: invalid value", error="cudaErrorInvalidValue", common=True)
+    | meaning_of("unhandled cuda error", topic="library-status", subject="ncclUnhandledCudaError")
+    | meaning_of("unhandled system error", topic="library-status", subject="ncclSystemError")
+    | meaning_of(
+        "caught collective operation timeout",
+        topic="library-status",
+        subject="an NCCL collective timed out",
+    ),
+)
 
 _BLAME = {
     "program": "this Xid usually means a bug in the program, not broken hardware",
@@ -95,9 +109,9 @@ def diagnose(incident: Incident) -> Diagnostic:
                 _candidates(likely_causes(error.name, incident.api)),
             ],
             help=[
-                incident.rerun_advice
-                if incident.evidence.run is None
-                else "check this call's arguments against its documentation",
+                "check this call's arguments against its documentation"
+                if incident.was_run
+                else incident.rerun_advice,
                 f"`cudadiag explain {error.name}` describes the error",
             ],
         )
@@ -114,4 +128,8 @@ def diagnose(incident: Incident) -> Diagnostic:
         ],
         help=[incident.rerun_advice or "run the program under cuda-gdb, which stops at the fault"],
     )
-    return replace(found, severity="warning") if incident.is_notice("sanitizer-warning") else found
+    return (
+        replace(found, severity="warning")
+        if incident.is_notice("sanitizer-warning", "sanitizer-doubt")
+        else found
+    )

@@ -1,3 +1,4 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
 from cudadiag.diagnose.memory.bad_access import access_label
@@ -8,7 +9,7 @@ from cudadiag.model.report import BufferUse, Diagnostic, Label
 from cudadiag.model.trace import Allocation, Call, Process
 from cudadiag.model.wording import span_text
 
-CAUSE = "uninitialized-read"
+CAUSE = Cause("uninitialized-read")
 
 
 def _writers(buffer: Allocation, process: Process, moment: int) -> list[tuple[Call, int, int]]:

@@ -1,9 +1,10 @@
+from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, access_label, bad_access, verb
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Allocation
 
-CAUSE = "use-after-free"
+CAUSE = Cause("use-after-free")
 
 
 def _help(buffer: Allocation | None) -> str:

@@ -93,11 +93,11 @@ def buffer_before(address: int, process: Process | None, moment: int) -> Allocat
     return max(below, key=lambda buffer: buffer.address, default=None)
 
 
-def looks_like_host(address: int) -> str:
-    """With no address map: the host memory that Linux usually puts here, or an empty string."""
+def looks_like_host(address: int) -> Literal["stack", "heap-or-static", ""]:
+    """With no address map: the host memory that Linux usually puts here, if any."""
     if 0x7FFC << 32 <= address < 0x8000 << 32:
-        return "host stack memory"
-    return "host heap or static memory" if 0x5555 << 32 <= address < 0x6600 << 32 else ""
+        return "stack"
+    return "heap-or-static" if 0x5555 << 32 <= address < 0x6600 << 32 else ""
 
 
 def signed(value: int, bits: int = 64) -> int:

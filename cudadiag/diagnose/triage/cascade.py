@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from cudadiag.cuda import errors
-from cudadiag.diagnose.causes import hardware_fault
+from cudadiag.diagnose.cause import Rank
+from cudadiag.diagnose.causes import hardware_fault, no_device
 from cudadiag.diagnose.incident import Incident
-from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE, Finding
+from cudadiag.diagnose.triage.finding import Finding
 from cudadiag.diagnose.triage.log_confidence import weigh_in_log
 from cudadiag.diagnose.triage.severity import weigh
 from cudadiag.model.events import ApiError, Assertion, Notice
 
-_BREAK_EVERY_CALL = (*NO_USABLE_GPU, "hardware-fault", "fork-after-init")
 # Errors that say only that something failed.
 _EMPTY_ERRORS = (None, "cudaErrorUnknown", "cudaErrorInitializationError", "cudaErrorInvalidPtx")
 
@@ -21,15 +21,16 @@ def _vagueness(finding: Finding) -> int:
     Their place in the log means little, since stdout, stderr and ranks are buffered apart.
     """
     first, found = finding.incident.first, finding.diagnostic
-    if found.cause == "hardware-fault" and found.confidence != "possible":
+    rank = finding.cause.rank
+    if rank is Rank.MACHINE and found.confidence != "possible":
         return 0
     if isinstance(first, Notice) and first.topic in ("xid", "library-status"):
-        return 3 if found.cause == "unclassified" else 2
+        return 3 if rank is Rank.VAGUE else 2
     if isinstance(first, ApiError) and first.other_reading:
         return 2
-    if found.cause == "unclassified" and isinstance(first, ApiError):
+    if rank is Rank.VAGUE and isinstance(first, ApiError):
         return 2 if found.error in _EMPTY_ERRORS else 0
-    return 1 if found.cause == STALE else 0
+    return 1 if rank is Rank.ECHO else 0
 
 
 def _is_echo(finding: Finding, root: Finding) -> bool:
@@ -46,15 +47,15 @@ def _is_echo(finding: Finding, root: Finding) -> bool:
 
 def _follows(finding: Finding, root: Finding) -> bool:
     """Whether a later finding is explained by an earlier one."""
-    first, cause = finding.incident.first, finding.diagnostic.cause
-    if root.diagnostic.cause == "sanitizer-failed":
+    first, cause = finding.incident.first, finding.cause
+    if root.cause.stops_check:
         return bool(_vagueness(finding))
-    if cause in ("sanitizer-failed", "unclassified") and isinstance(first, Notice):
+    if (cause.stops_check or cause.rank is Rank.VAGUE) and isinstance(first, Notice):
         return root.kills_context or bool(_vagueness(finding))  # a fault also ends the tool
     if not first.printed:
-        return cause == STALE
-    is_machine = root.diagnostic.cause in _BREAK_EVERY_CALL and cause != "hardware-fault"
-    is_general = cause in ("unclassified", root.diagnostic.cause)
+        return cause.rank is Rank.ECHO
+    is_machine = root.cause.breaks_every_call and cause is not hardware_fault.CAUSE
+    is_general = cause.rank is Rank.VAGUE or cause is root.cause
     return bool(_vagueness(finding)) or is_machine or is_general
 
 
@@ -84,21 +85,20 @@ def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
     if _is_echo(earlier, finding):
         fault = earlier.incident.fault
         is_bare = fault is not None and not fault.device_stack
-        is_general = earlier.diagnostic.cause == "unclassified" != finding.diagnostic.cause
+        is_general = earlier.cause.rank == Rank.VAGUE != finding.cause.rank
         return is_bare or is_general
-    is_machine = finding.diagnostic.cause in ("hardware-fault", "driver-mismatch")
-    if is_machine and not _vagueness(finding):
-        return bool(_vagueness(earlier)) or earlier.diagnostic.cause == "no-device"
-    if earlier.diagnostic.cause == STALE and errors.is_sticky(earlier.diagnostic.error):
-        return finding.kills_context and finding.diagnostic.cause != STALE
-    is_real = finding.diagnostic.cause != "sanitizer-failed"
+    if finding.cause.rank is Rank.MACHINE and not _vagueness(finding):
+        return bool(_vagueness(earlier)) or earlier.cause is no_device.CAUSE
+    if earlier.cause.rank is Rank.ECHO and errors.is_sticky(earlier.diagnostic.error):
+        return finding.kills_context and finding.cause.rank is not Rank.ECHO
+    is_real = not finding.cause.stops_check
     return is_real and _vagueness(finding) < _vagueness(earlier) > 1
 
 
 def _hardware_behind(findings: list[Finding]) -> list[Finding]:
     """One rank may name a hardware error after others only saw their kernels fail."""
-    causes = {finding.diagnostic.cause for finding in findings}
-    if STALE not in causes or hardware_fault.CAUSE in causes:
+    causes = {finding.cause for finding in findings}
+    if all(cause.rank is not Rank.ECHO for cause in causes) or hardware_fault.CAUSE in causes:
         return []
     evidence = findings[0].incident.evidence
     for event in (*evidence.events, *evidence.printed):

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 from cudadiag.cuda import errors
+from cudadiag.diagnose.cause import Cause
+from cudadiag.diagnose.causes import stale_async_error
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.registry import cause_of
 from cudadiag.diagnose.triage.untrapped import UNTRAPPED
 from cudadiag.model.report import Consequence, Diagnostic
 
-STALE = "stale-async-error"
-NO_USABLE_GPU = ("no-device", "driver-too-old", "driver-mismatch")
-"""The causes with which the machine keeps CUDA from starting."""
+STALE = stale_async_error.CAUSE.name
 
 
 @dataclass(eq=False)
@@ -25,6 +26,10 @@ class Finding:
     picked_up: bool = False
 
     @property
+    def cause(self) -> Cause:
+        return cause_of(self.diagnostic)
+
+    @property
     def kills_context(self) -> bool:
         fault = self.incident.fault
         if fault:
@@ -33,7 +38,7 @@ class Finding:
                 and fault.problem not in ("freed", UNTRAPPED)
                 and fault.access != "copy"
             )
-        return errors.is_sticky(self.diagnostic.error)
+        return self.cause.kills_context or errors.is_sticky(self.diagnostic.error)
 
     def add(self, *consequences: Consequence) -> None:
         merged: dict[Consequence, int] = {}

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 from cudadiag.cuda.frames import base_name, is_python, user_frames
 from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.registry import cause_of
 from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.severity import weigh
 from cudadiag.model.frames import Frame
 from cudadiag.model.report import Consequence, Diagnostic
 from cudadiag.model.wording import first_rank_note
 
-ADD_LINES = "build with `-g -lineinfo`, and do not strip the binary, to see the source lines"
+_ADD_LINES = "build with `-g -lineinfo`, and do not strip the binary, to see the source lines"
 
 
 def _fingerprint(found: Diagnostic, frames: list[Frame]) -> str:
@@ -24,7 +26,7 @@ def _fingerprint(found: Diagnostic, frames: list[Frame]) -> str:
     place, subject = found.location, found.kernel or found.api or ""
     function = short_name(frames[0].function) if frames and not found.kernel else ""
     where = (base_name(place.file), "".join(place.code.split())) if place else ("", "")
-    is_vague = found.cause == "unclassified" or not (place or subject)
+    is_vague = cause_of(found).rank is Rank.VAGUE or not (place or subject)
     error = found.error if is_vague else None
     parts = (found.cause, subject, function, *where, error or "")
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
@@ -50,7 +52,10 @@ def _how_reached(incident: Incident, frames: list[Frame]) -> Iterator[str]:
         yield f"the call came from `{short_name(frames[0].function)}`"
 
 
-def _lacks_lines(found: Diagnostic, incident: Incident, frames: list[Frame]) -> bool:
+def lacks_lines(finding: Finding) -> bool:
+    """Whether a build with line information would show more."""
+    found, incident = finding.diagnostic, finding.incident
+    frames = user_frames(incident.stack, incident.kernel)
     if frames and not incident.site:
         return True
     fault = incident.fault
@@ -73,7 +78,7 @@ def finish(finding: Finding) -> Diagnostic:
     if found.severity == "error":
         found = replace(found, consequences=(*found.consequences, *_checks(found, finding)))
     if not found.stopped_check:
-        advice = (ADD_LINES,) if _lacks_lines(found, incident, frames) else ()
+        advice = (_ADD_LINES,) if lacks_lines(finding) else ()
         notes = (*found.notes, *_how_reached(incident, frames))
         found = replace(found, notes=notes, help=found.help + advice)
     return replace(found, fingerprint=_fingerprint(found, frames))

@@ -10,10 +10,10 @@ from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.triage.correlation import join_error, join_fault
 from cudadiag.diagnose.triage.trace_only import stuck_children, unreported_failures
 from cudadiag.diagnose.triage.untrapped import untrapped_launches
+from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice, Race
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Stack
-from cudadiag.model.tools import FAST
 from cudadiag.read.sanitizer.headlines import DRIVER_MESSAGE
 
 # These say something about the machine, whichever call happened to meet them.
@@ -42,7 +42,9 @@ def _key(event: Event) -> Hashable:
     if isinstance(event, Race):
         return Race, short_name(event.accesses[0][1].function) if event.accesses else ""
     if isinstance(event, Notice):
-        return event.topic, "" if event.topic in ("sanitizer-error", "fork") else event.text
+        if event.topic in ("sanitizer-error", "sanitizer-ended"):
+            return "sanitizer-error"
+        return event.topic, "" if event.topic == "fork" else event.text
     return type(event).__name__, site_key(event.stack)
 
 
@@ -102,7 +104,7 @@ def group(evidence: Evidence) -> list[Incident]:
     incidents = _group((event for event in events if not isinstance(event, Assertion)), evidence)
     incidents += _group(unreported_failures(evidence, incidents), evidence)
     incidents += stuck_children(evidence)
-    if evidence.run and evidence.run.tool == FAST:
+    if evidence.sees(Sight.TRAPS):
         incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]
     # A program may print anything, so its output counts only where the run bears it out.

@@ -6,17 +6,15 @@ from dataclasses import replace
 from cudadiag.cuda import errors
 from cudadiag.cuda.frames import api_of
 from cudadiag.diagnose import registry
+from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import END_OF_TIME, Incident
 from cudadiag.diagnose.triage.correlation import death_of
-from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE, Finding
+from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.grouping import site_key
 from cudadiag.diagnose.triage.last_error import link_check
 from cudadiag.diagnose.triage.severity import was_retried
 from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import CONFIDENCES, Consequence, Diagnostic
-
-_LEAVE_NO_CONTEXT = (*NO_USABLE_GPU, "fork-after-init")
-_FROM_A_FAILED_ALLOCATION = ("null-pointer", "unclassified", "invalid-free")
 
 
 def _may_share_process(first: Incident, second: Incident) -> bool:
@@ -71,7 +69,7 @@ def _killer_of(
 def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
     """Whether a finding comes from using what a failed allocation never returned."""
     failed, user = failure.incident, finding.incident
-    if finding.diagnostic.cause not in _FROM_A_FAILED_ALLOCATION or was_retried(failed):
+    if not finding.cause.may_follow_null or was_retried(failed):
         return False
     if failed.call is None or failed.process is None:
         return True
@@ -81,17 +79,17 @@ def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
 
 
 def _explains(other: Finding, finding: Finding, *, is_earlier: bool) -> bool:
-    cause = finding.diagnostic.cause
-    if other.diagnostic.cause == "out-of-memory":
+    cause = finding.cause
+    if other.cause.leaves_null:
         return _is_left_null_by(other, finding)
-    if other.diagnostic.cause == "capture-violation":
+    if other.cause.breaks_capture:
         uses_graph = finding.incident.api.startswith(("cudaGraph", "cuGraph"))
-        return is_earlier and (uses_graph or cause == "capture-violation")
-    if other.diagnostic.cause == "sanitizer-failed":
+        return is_earlier and (uses_graph or cause.breaks_capture)
+    if other.cause.stops_check:
         # A sanitizer that cannot work with the device makes every later call fail.
-        return is_earlier and cause == "unclassified" and finding.incident.error is not None
-    if other.diagnostic.cause in _LEAVE_NO_CONTEXT:
-        return cause in ("unclassified", "sanitizer-failed")
+        return is_earlier and cause.rank is Rank.VAGUE and finding.incident.error is not None
+    if other.cause.leaves_no_context:
+        return cause.rank is Rank.VAGUE or cause.stops_check
     return other.kills_context and isinstance(finding.incident.first, Leak)
 
 

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, Finding
+from cudadiag.diagnose.triage.finding import Finding
 from cudadiag.model.events import ApiError, Assertion
 from cudadiag.model.report import Diagnostic
 
 _DOCTOR = "to confirm this, run `cudadiag doctor` on that machine"
-_FOR_THE_DOCTOR = (*NO_USABLE_GPU, "ptx-too-new", "hardware-fault")
 
 
 def _with_confidence(found: Diagnostic, finding: Finding) -> Diagnostic:
@@ -27,8 +26,8 @@ def _with_confidence(found: Diagnostic, finding: Finding) -> Diagnostic:
 def _is_a_pool_retrying(finding: Finding) -> bool:
     """A library's allocation failed, the library cleared the error, and the run ended well."""
     evidence, found = finding.incident.evidence, finding.diagnostic
-    ended_well = not evidence.program_failed and not any(gap.blocking for gap in evidence.gaps)
-    return found.cause == "out-of-memory" and bool(found.library and finding.checks and ended_well)
+    ended_well = not evidence.program_failed and not evidence.coverage.is_blocked
+    return finding.cause.leaves_null and bool(found.library and finding.checks and ended_well)
 
 
 def _with_severity(found: Diagnostic, finding: Finding) -> Diagnostic:
@@ -45,8 +44,8 @@ def _with_severity(found: Diagnostic, finding: Finding) -> Diagnostic:
 
 def weigh_in_log(finding: Finding) -> Diagnostic:
     found = _with_severity(_with_confidence(finding.diagnostic, finding), finding)
-    names_a_command = any("`cudadiag " in step and "explain" not in step for step in found.help)
-    if found.confidence == "confirmed" or names_a_command:
+    steps = {"run": finding.incident.rerun_advice, "doctor": _DOCTOR, "own-help": ""}
+    step = steps[finding.cause.confirmed_by]
+    if found.confidence == "confirmed" or not step or step in found.help:
         return found
-    step = _DOCTOR if found.cause in _FOR_THE_DOCTOR else finding.incident.rerun_advice
-    return replace(found, help=(*found.help, step)) if step else found
+    return replace(found, help=(*found.help, step))

@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
-from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE
+from cudadiag.diagnose.cause import Rank
+from cudadiag.diagnose.registry import cause_of
+from cudadiag.diagnose.triage.finding import STALE
 from cudadiag.model.report import SEVERITIES, Consequence, Diagnostic
 from cudadiag.model.wording import first_rank_note, ranks_text
 
 _MAX_CONSEQUENCES = 50
 _MAX_TESTS = 50
-# The build or the machine is at fault, whichever line met it first.
-_NOT_ABOUT_A_LINE = (*NO_USABLE_GPU, "arch-mismatch", "ptx-too-new", "sanitizer-failed")
 
 
 @dataclass
@@ -57,7 +57,7 @@ def _from_bits(bits: int) -> tuple[int, ...]:
 
 
 def _key(diagnostic: Diagnostic) -> Hashable:
-    if diagnostic.cause in _NOT_ABOUT_A_LINE:
+    if not cause_of(diagnostic).about_a_line:
         return diagnostic.cause, diagnostic.severity, diagnostic.library
     place = diagnostic.location
     return diagnostic.fingerprint, (place.file, place.line) if place else diagnostic.error
@@ -69,7 +69,7 @@ def _is_root(diagnostic: Diagnostic) -> bool:
 
 def _may_follow_a_peer(diagnostic: Diagnostic) -> bool:
     """Whether all that it shows is that its rank was told of an error."""
-    return diagnostic.cause in ("unclassified", STALE) and not diagnostic.kernel
+    return cause_of(diagnostic).rank > Rank.SPECIFIC and not diagnostic.kernel
 
 
 def _as_consequence(follower: Diagnostic) -> Consequence:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from cudadiag.cuda.frames import base_name
 from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.source_text import examines_result, ignores_result
-from cudadiag.diagnose.triage.finding import NO_USABLE_GPU, STALE, Finding
+from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.untrapped import UNTRAPPED, weigh_untrapped
+from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError
 from cudadiag.model.report import Diagnostic, Severity
 
@@ -85,7 +87,7 @@ def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
         return None
     # A loop that merely meets an empty batch also launches again, but it does not look.
     looked = any(finding.diagnostic.library or _may_examine(check) for check in finding.checks)
-    if was_retried(incident) and (looked or not incident.evidence.api_errors_watched):
+    if was_retried(incident) and (looked or not incident.evidence.sees(Sight.RUNTIME_ERRORS)):
         return "note" if looked else "warning", "the same kernel was then launched with success"
     if looked and _went_on(incident):
         return "warning", "the program tested the error and went on to another kernel"
@@ -104,7 +106,7 @@ def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
         return "note", f"{library} made this call and carried on"
     if finding.checks or examines_result(code, incident.api):
         return "note", "the program dealt with the error and carried on"
-    is_rarely_meant = finding.diagnostic.cause in ("capture-violation", "invalid-symbol")
+    is_rarely_meant = finding.cause.on_purpose == "rarely"
     if ignores_result(code, incident.api) or (is_rarely_meant and not code):
         return None
     return "warning", "the program still succeeded, so it may have expected this"
@@ -116,9 +118,9 @@ def _judge(finding: Finding) -> Verdict | None:
         return "note", "this call's error is only an answer"
     if _is_known_probe(incident):
         return "note", "the library that makes this call expects the error"
-    if incident.evidence.run is None or incident.was_accepted:
+    if not incident.was_run or incident.was_accepted:
         return None
-    cleared = bool(finding.checks) or not incident.evidence.api_errors_watched
+    cleared = bool(finding.checks) or not incident.evidence.sees(Sight.RUNTIME_ERRORS)
     is_framework = finding.diagnostic.library is not None and incident.in_python
     was_caught = not incident.evidence.program_failed and (cleared or "Launch" not in incident.api)
     if is_framework and was_caught:
@@ -137,7 +139,7 @@ def _uncleared(finding: Finding) -> Diagnostic:
         help=(fix, *found.help),
         notes=(*found.notes, "the error stayed set until a later check read it"),
     )
-    if found.cause != "unclassified":
+    if finding.cause.rank is not Rank.VAGUE:
         return found
     return replace(
         found,
@@ -153,7 +155,7 @@ def weigh(finding: Finding) -> Diagnostic:
     incident, found = finding.incident, finding.diagnostic
     if incident.fault and incident.fault.problem == UNTRAPPED:
         return weigh_untrapped(found)
-    if found.cause in NO_USABLE_GPU and incident.evidence.run:
+    if finding.cause.no_usable_gpu and incident.was_run:
         others_ran = any(
             process.devices and process is not incident.process
             for process in incident.evidence.processes
@@ -162,14 +164,16 @@ def weigh(finding: Finding) -> Diagnostic:
     if not isinstance(incident.first, ApiError) or finding.kills_context or found.stopped_check:
         return found
     did_harm = any(consequence.cause != STALE for consequence in found.consequences)
-    if did_harm or found.cause == "fork-after-init":
+    if did_harm or finding.cause.on_purpose == "never":
         return found
     verdict = _judge(finding)
     if finding.picked_up:
         return _uncleared(finding) if verdict or not _is_work(incident) else found
     if verdict:
         return replace(found, severity=verdict[0], notes=(*found.notes, verdict[1]))
-    succeeded = incident.evidence.api_errors_watched and not incident.evidence.program_failed
+    succeeded = (
+        incident.evidence.sees(Sight.RUNTIME_ERRORS) and not incident.evidence.program_failed
+    )
     if succeeded and not finding.checks and not incident.was_accepted:
         return replace(found, notes=(*found.notes, "the program carried on and exited 0"))
     return found

@@ -6,6 +6,7 @@ from cudadiag.cuda import errors
 from cudadiag.cuda.frames import api_of, same_site
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.copies import slipped_through
+from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Notice
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.trace import Call, Process
@@ -35,8 +36,7 @@ def _prompted_a_context(call: Call, process: Process) -> bool:
 
 
 def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterator[ApiError]:
-    watched, run = evidence.api_errors_watched, evidence.run
-    is_main_run = run is not None and (run.tool == "memcheck" or not watched)
+    watched, is_main_run = evidence.sees(Sight.RUNTIME_ERRORS), evidence.sees(Sight.DRIVER_CALLS)
     # A failure that a complete log lacks was the runtime's own affair.
     any_counts = is_main_run and not (watched and not evidence.unreported)
     known = [incident for incident in reported if incident.error]
@@ -61,5 +61,5 @@ def stuck_children(evidence: Evidence) -> Iterator[Incident]:
         # CUDA's own exit handlers run in a child that never meant to use it.
         if any(frame.function == "exit" for frame in call.stack):
             text = "compute-sanitizer hung as a forked child exited"
-            notice = Notice(topic="sanitizer-error", text=text)
+            notice = Notice(topic="sanitizer-ended", text=text)
         yield Incident((notice,), evidence, process, call, call.sequence)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from cudadiag.cuda.frames import calling_library
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.pointers import has_invalid_pointer, has_only_null_outputs
+from cudadiag.diagnose.registry import cause_of
 from cudadiag.model.events import Fault
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.report import Diagnostic
@@ -63,6 +64,6 @@ def weigh_untrapped(found: Diagnostic) -> Diagnostic:
     """Some systems let a kernel use host memory, and a kernel may ignore a stale argument."""
     note = "the GPU trapped nothing, so this is judged from the launch's arguments alone"
     found = replace(found, notes=(*found.notes, note), error=None)
-    if found.cause == "symbol-as-pointer":
+    if cause_of(found).certain_from_arguments:
         return found
     return replace(found, severity="warning", confidence="possible")

@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cudadiag.diagnose.cause import Rank
+from cudadiag.diagnose.registry import cause_of
 from cudadiag.diagnose.triage.cascade import follow_cascade
 from cudadiag.diagnose.triage.finding import Finding
-from cudadiag.diagnose.triage.finishing import ADD_LINES, finish
+from cudadiag.diagnose.triage.finishing import finish, lacks_lines
 from cudadiag.diagnose.triage.grouping import group, group_printed
 from cudadiag.diagnose.triage.linking import link
-from cudadiag.model.evidence import Evidence, Gap
+from cudadiag.model.coverage import Coverage, Sight
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.report import Diagnostic
-
-CUT_SHORT = Gap("The fault ended the program's GPU work, so what comes after it was not checked.")
-_UNTRACKED = Gap("The sanitizer warned that it did not track all of the run.", blocking=True)
-_NO_LINES = Gap(
-    "Some source lines are unknown. Build with `-g -lineinfo`, and do not strip the binary."
-)
 
 
 def _count_unreported(findings: list[Finding], unreported: int) -> None:
@@ -28,36 +26,33 @@ def _count_unreported(findings: list[Finding], unreported: int) -> None:
 def _printed_causes(evidence: Evidence) -> list[Diagnostic]:
     """Some errors are raised by the runtime or a framework, and no tool sees them."""
     printed = map(finish, follow_cascade(link(group_printed(evidence))))
-    return [d for d in printed if d.severity == "error" and d.cause != "unclassified"]
+    return [d for d in printed if d.severity == "error" and cause_of(d).rank is not Rank.VAGUE]
 
 
 def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
-    yield from evidence.gaps
     killers = [finding for finding in findings if finding.kills_context]
     # Only a fatal fault accounts for the reports that were not printed: nothing ran after it.
     if evidence.unreported and not any(killer.incident.fault for killer in killers):
-        yield Gap(
-            f"The sanitizer stopped printing after its limit, and {evidence.unreported:,} more"
-            " reports were not read. Run again with `--sanitizer-arg=--print-limit=0`.",
-            blocking=True,
-        )
-    if killers and evidence.run:
-        yield CUT_SHORT
-    warnings = (f.incident.first for f in findings if f.incident.is_notice("sanitizer-warning"))
-    if any("undetected" in warning.text for warning in warnings):
-        yield _UNTRACKED
+        yield GapKind.PRINT_LIMIT.gap(count=f"{evidence.unreported:,}")
+    if killers and evidence.sees(Sight.RUN):
+        yield GapKind.CUT_SHORT.gap()
+    for finding in findings:
+        if finding.incident.is_notice("sanitizer-doubt"):
+            yield GapKind.SANITIZER_DOUBT.gap(said=finding.incident.first.text.rstrip("."))
 
 
-def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], list[Gap]]:
+def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
     findings = link(group(evidence))
-    if evidence.run is None:
+    if not evidence.sees(Sight.RUN):
         findings = follow_cascade(findings)
     _count_unreported(findings, evidence.unreported)
     diagnostics = list(map(finish, findings))
-    ended_badly = evidence.program_failed or any(gap.blocking for gap in evidence.gaps)
+    coverage = evidence.coverage.with_gaps(*_gaps(evidence, findings))
+    if any(
+        lacks_lines(f) for f, d in zip(findings, diagnostics, strict=True) if not d.stopped_check
+    ):
+        coverage = coverage.with_gaps(GapKind.NO_LINES.gap())
+    ended_badly = evidence.program_failed or evidence.coverage.is_blocked
     if ended_badly and not any(found.severity == "error" for found in diagnostics):
         diagnostics += _printed_causes(evidence)
-    gaps = list(_gaps(evidence, findings))
-    if any(ADD_LINES in found.help for found in diagnostics):
-        gaps.append(_NO_LINES)
-    return diagnostics, gaps
+    return diagnostics, coverage

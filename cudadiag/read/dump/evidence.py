@@ -3,16 +3,14 @@
 from pathlib import Path
 
 from cudadiag.cuda.traps import as_fault
+from cudadiag.model.coverage import Sight, unrun
 from cudadiag.model.errors import InputError
-from cudadiag.model.evidence import Evidence, Gap
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.gaps import GapKind
 from cudadiag.model.trace import Trap
 from cudadiag.read.binary.elf import ELF_MAGIC
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
 from cudadiag.read.sources import read_sources
-
-_NO_TRACE = Gap(
-    "A core dump shows no allocations and no launch line; `cudadiag run --fast` adds them."
-)
 
 
 def _start_of(path: Path) -> bytes:
@@ -43,8 +41,11 @@ def read_dump_file(path: Path, root: Path) -> Evidence:
         problem = f"the core dump {path} is damaged: {error}"
         raise InputError(f"{problem}; copy or make it again") from error
     if trap is None:
-        gap = Gap(f"{path} holds no GPU exception; cuda-gdb shows its state.", blocking=True)
-        return Evidence(gaps=(gap,))
+        return Evidence(coverage=unrun(GapKind.DUMP_WITHOUT_FAULT.gap(file=path)))
     places = {(frame.file, frame.line) for frame in trap.stack}
     sources = read_sources(places, root, confined=True)
-    return Evidence(events=(as_fault(trap),), gaps=(_NO_TRACE,), sources=sources)
+    return Evidence(
+        events=(as_fault(trap),),
+        coverage=unrun(GapKind.DUMP_ALONE.gap(), sight=Sight.TRAPS),
+        sources=sources,
+    )

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+from cudadiag.model.coverage import Sight, unrun
 from cudadiag.model.errors import InputError
 from cudadiag.model.events import Event, Leak, Notice
-from cudadiag.model.evidence import Evidence, Gap
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.read.logs.blocks import read_blocks
 from cudadiag.read.logs.files import CutArchiveError, NotALogError, files_below, read_chunks
+from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.sanitizer_log import SanitizerLog
 from cudadiag.read.logs.text import read_text_log
 from cudadiag.read.logs.xml import is_xml, read_xml_log
@@ -21,7 +24,6 @@ from cudadiag.read.tally import tally
 
 MAX_SITES = 300
 _RANK_IN_PATH = re.compile(r"(?:(?<![a-z])rank[-_.]?|attempt_\d+/)(\d{1,6})(?!\d)", re.IGNORECASE)
-_CHECK = "`cudadiag run ./your-program` checks the program itself."
 
 
 @dataclass
@@ -32,38 +34,33 @@ class _Reading:
     name: str
     gaps: list[Gap] = field(default_factory=list)
 
-    def miss(self, text: str) -> None:
-        self.gaps.append(Gap(f"{self.name} {text}", blocking=True))
+    def miss(self, kind: GapKind, **values: object) -> None:
+        self.gaps.append(kind.gap(file=self.name, **values))
 
     def chunks(self) -> Iterator[bytes]:
         try:
             yield from read_chunks(self.path)
         except CutArchiveError:
-            self.miss("is a damaged gzip file, and was read only in part. Fetch it again.")
+            self.miss(GapKind.LOG_ARCHIVE_CUT)
 
     def xml_events(self, blocks: Iterable[str]) -> Iterator[Event]:
         try:
             yield from read_xml_log(blocks, self.name)
         except DamagedXmlError as error:
-            self.miss(f"is damaged ({error}), so the rest was not read. Try the text log.")
+            self.miss(GapKind.LOG_XML_DAMAGED, error=error)
 
     def check_summary(self, sanitizer: SanitizerLog, events: list[Event]) -> None:
         """Only a sanitizer's summary shows that the whole run was checked."""
         summary = sanitizer.summary
         read = sum(event.count for event in events if not event.printed)
         if not sanitizer.seen:
-            shows = (
-                "shows only the errors that were printed"
-                if events
-                else "holds no CUDA error or sanitizer report that cudadiag knows"
-            )
-            self.miss(f"{shows}. {_CHECK}")
+            self.miss(GapKind.LOG_ONLY_PRINTED if events else GapKind.LOG_WITHOUT_ERRORS)
         elif summary.no_cuda_call:
-            self.miss(f"says that the sanitizer saw no CUDA call, so nothing was checked. {_CHECK}")
+            self.miss(GapKind.LOG_NO_CUDA_CALL)
         elif summary.total is None or summary.unfinished:
-            self.miss("ends before the sanitizer's summary, so later errors may be missing.")
+            self.miss(GapKind.LOG_UNFINISHED)
         elif summary.total - summary.unprinted > read:
-            self.miss(f"holds {read:,} of the {summary.total:,} reports that its summary counts.")
+            self.miss(GapKind.LOG_LACKS_REPORTS, read=f"{read:,}", total=f"{summary.total:,}")
 
 
 def _summed_up_only(summary: Summary, events: list[Event]) -> list[Event]:
@@ -88,7 +85,7 @@ def _summed_up_only(summary: Summary, events: list[Event]) -> list[Event]:
     return []
 
 
-def _read_log(path: str, root: Path) -> Evidence:
+def _read_log(path: str, root: Path, book: Phrasebook) -> Evidence:
     reading = _Reading(path, "stdin" if path == "-" else path)
     sanitizer = SanitizerLog(reading.name)
     rest = read_blocks(reading.chunks())
@@ -97,37 +94,37 @@ def _read_log(path: str, root: Path) -> Evidence:
     if is_xml(first):
         events = tally(reading.xml_events(blocks), MAX_SITES)
     else:
-        events = tally(read_text_log(blocks, sanitizer), MAX_SITES)
+        events = tally(read_text_log(blocks, sanitizer, book), MAX_SITES)
         events.sort(key=lambda event: event.origin.line if event.origin else 0)
         reading.check_summary(sanitizer, events)
         events += _summed_up_only(sanitizer.summary, events)
+    was_checked = is_xml(first) or sanitizer.seen
     places = {(frame.file, frame.line) for event in events for frame in event.frames()}
     return Evidence(
         events=tuple(events),
-        gaps=tuple(reading.gaps),
+        coverage=unrun(*reading.gaps, sight=Sight.SANITIZER_LOG if was_checked else Sight.NOTHING),
         sources=read_sources(places, root, confined=True),
         program_failed=sanitizer.summary.program_failed,
         unreported=sanitizer.summary.unprinted,
     )
 
 
-def _read_folder(folder: Path, root: Path) -> Iterator[Evidence]:
+def _read_folder(folder: Path, root: Path, book: Phrasebook) -> Iterator[Evidence]:
     paths = files_below(folder)
     if not paths:
         raise InputError(f"{folder} holds no log; check the path")
     for path in paths:
         try:
-            evidence = _read_log(str(path), root)
+            evidence = _read_log(str(path), root, book)
         except NotALogError:
-            text = f"{path} is not text, and was not read. Name it on its own to see why."
-            evidence = Evidence(gaps=(Gap(text, blocking=True),))
+            evidence = Evidence(coverage=unrun(GapKind.LOG_NOT_TEXT.gap(file=path)))
         rank = _RANK_IN_PATH.search(path.relative_to(folder).as_posix())
         yield replace(evidence, rank=int(rank[1])) if rank else evidence
 
 
-def read_logs(name: str, root: Path) -> Iterator[Evidence]:
+def read_logs(name: str, root: Path, book: Phrasebook) -> Iterator[Evidence]:
     """`name` is a file, a folder, or `-` for stdin. Sources are read only from below `root`."""
     if name != "-" and Path(name).is_dir():
-        yield from _read_folder(Path(name), root)
+        yield from _read_folder(Path(name), root, book)
     else:
-        yield _read_log(name, root)
+        yield _read_log(name, root, book)

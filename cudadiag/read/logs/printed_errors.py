@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import groupby
 
 from cudadiag.cuda import errors
-from cudadiag.cuda.error_phrases import Meaning, meanings
 from cudadiag.model.events import ApiError, Event, Notice
 from cudadiag.model.frames import LogLine
+from cudadiag.model.phrases import Meaning
 from cudadiag.read.logs import error_context as context
 from cudadiag.read.logs.assertions import read_assertions
 from cudadiag.read.logs.error_numbers import LEADS, numbered_error
 from cudadiag.read.logs.gpu_exceptions import read_gpu_exceptions
 from cudadiag.read.logs.lines import Line
+from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.phrases import Mention, Page, Phrases
 
 _NUMBER_LEADS = Phrases(LEADS)
@@ -37,18 +37,12 @@ _UNNAMED = Phrases(
 )  # fmt: skip
 
 
-@cache
-def _phrases() -> Phrases:
-    return Phrases(meanings())
-
-
 def _is_inside_a_word(mention: Mention) -> bool:
     following = mention.after[:1]
     return mention.before[-1:].isalpha() or following.isalpha() or following == "_"
 
 
-def _is_report(page: Page, mention: Mention) -> bool:
-    meaning = meanings()[mention.phrase]
+def _is_report(page: Page, mention: Mention, meaning: Meaning) -> bool:
     if meaning.error and " " not in mention.phrase and _is_inside_a_word(mention):
         return False
     if context.is_only_talk(mention):
@@ -57,10 +51,15 @@ def _is_report(page: Page, mention: Mention) -> bool:
 
 
 def _event(mention: Mention, meaning: Meaning) -> Event:
-    if meaning.topic:
+    if not meaning.error:
         quoted = " ".join((mention.said + mention.after).split())[:_QUOTED_LETTERS]
         text = meaning.subject or mention.phrase
-        return Notice(topic=meaning.topic, text=text, values={"quoted": quoted})
+        return Notice(
+            topic=meaning.topic or "phrase",
+            cause=meaning.cause,
+            text=text,
+            values={"quoted": quoted},
+        )
     is_memory = meaning.error == "cudaErrorMemoryAllocation"
     figures = ", ".join(_MEMORY_FIGURES.findall(mention.line)[:4]) if is_memory else ""
     messages = tuple(filter(None, (meaning.explains, figures)))
@@ -83,15 +82,15 @@ def _identity(meaning: Meaning) -> object:
     """A name and the message after it are one report, also where two errors share a message."""
     error = errors.by_text(meaning.error or "")
     words = (error.message or error.name) if error else ""
-    return words, meaning.topic, meaning.subject, meaning.tolerated
+    return words or meaning.topic or meaning.cause, meaning.subject, meaning.tolerated
 
 
-def _worded_errors(page: Page) -> Iterator[tuple[int, Event]]:
-    reports = (mention for mention in page.find(_phrases()) if _is_report(page, mention))
+def _worded_errors(page: Page, book: Phrasebook) -> Iterator[tuple[int, Event]]:
+    reports = (m for m in page.find(book.phrases) if _is_report(page, m, book.meanings[m.phrase]))
     for index, mentions in groupby(reports, key=lambda mention: mention.index):
         seen = set()
         for mention in mentions:
-            meaning = meanings()[mention.phrase]
+            meaning = book.meanings[mention.phrase]
             if _identity(meaning) not in seen:
                 seen.add(_identity(meaning))
                 event = _event(mention, meaning)
@@ -126,10 +125,10 @@ def _unnamed_error(page: Page) -> Iterator[tuple[int, Event]]:
             return
 
 
-def read_printed(lines: list[Line], source: str = "") -> Iterator[Event]:
+def read_printed(lines: list[Line], book: Phrasebook, source: str = "") -> Iterator[Event]:
     """The events in order. `source` names a log."""
     page = Page(lines)
-    worded = list(_worded_errors(page))
+    worded = list(_worded_errors(page, book))
     found: list[tuple[int, Event]] = [*read_assertions(page), *read_gpu_exceptions(page)]
     found += [*_numbered_errors(page, worded), *worded]
     for index, event in sorted(found or _unnamed_error(page), key=lambda pair: pair[0]):

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from cudadiag.model.events import Event
 from cudadiag.read.logs.blocks import plain_text
 from cudadiag.read.logs.lines import numbered
+from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.sanitizer.text import MARKER
 
 
-def read_program_output(output: str) -> Iterator[Event]:
+def read_program_output(output: str, book: Phrasebook) -> Iterator[Event]:
     """Lines that look like the sanitizer's are not the run's own, and are passed over."""
     if output.strip():
         from cudadiag.read.logs.printed_errors import read_printed
 
         lines = numbered(plain_text(output), 1)
-        yield from read_printed([line for line in lines if not line[1].startswith(MARKER)])
+        yield from read_printed([line for line in lines if not line[1].startswith(MARKER)], book)

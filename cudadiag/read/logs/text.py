@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from cudadiag.model.events import Event
 from cudadiag.read.logs.lines import numbered, unwrapped
+from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.printed_errors import read_printed
 from cudadiag.read.logs.sanitizer_log import SHORTEST_MARKER, SanitizerLog, restore_markers
 from cudadiag.read.logs.sanitizer_repeats import Repeats
 
 
-def read_text_log(blocks: Iterable[str], sanitizer: SanitizerLog) -> Iterator[Event]:
+def read_text_log(
+    blocks: Iterable[str], sanitizer: SanitizerLog, book: Phrasebook
+) -> Iterator[Event]:
     """The events, nearly in order: a record comes when it ends, and skipped repeats come last."""
     repeats, first = Repeats(sanitizer.source), 1
     for block in blocks:
@@ -17,7 +20,7 @@ def read_text_log(blocks: Iterable[str], sanitizer: SanitizerLog) -> Iterator[Ev
         lines = [line for number, text in stretches for line in numbered(text, number)]
         others = sanitizer.read(restore_markers(unwrapped(lines, SHORTEST_MARKER)))
         yield from sanitizer.finished_events()
-        yield from read_printed(others, sanitizer.source)
+        yield from read_printed(others, book, sanitizer.source)
         first = next_first
     yield from sanitizer.finished_events(at_end=True)
     yield from repeats.events()

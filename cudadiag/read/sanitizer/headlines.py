@@ -42,6 +42,7 @@ _TOOL_ERROR = loosely(
     r"|not a valid executable|Target application doesn't exist|Error launching target"
     r"|sanitizer will be disabled|unsupported driver version|device not supported"
 )
+_DOUBT = loosely("undetected")
 _WARNING = loosely(r"(Internal Sanitizer )?Warn|Unused memory|Malloc/Free warning")
 
 
@@ -112,5 +113,7 @@ def event_for(
         return fault
     if _TOOL_ERROR.search(headline):
         return Notice(topic="sanitizer-error", **common)
+    if _DOUBT.search(headline):
+        return Notice(topic="sanitizer-doubt", **common)
     is_warning = _WARNING.match(headline)
     return Notice(topic="sanitizer-warning" if is_warning else "unknown-record", **common)

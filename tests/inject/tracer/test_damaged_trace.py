@@ -47,4 +47,4 @@ def test_a_damaged_trace_is_read_or_named_as_a_gap(trace, edits):
 def test_a_cut_trace_is_a_gap(trace, tmp_path):
     (tmp_path / trace.name).write_bytes(trace.read_bytes()[:100_000])
     processes, (gap,) = read_traces(tmp_path, Mentions(), troubled=True)
-    assert (processes, "could not be traced" in gap.text) == ([], True)
+    assert (processes, "could not be traced" in str(gap)) == ([], True)

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from cudadiag.cuda import errors
+from cudadiag.pipeline.analysis import PHRASEBOOK
 from cudadiag.read.logs.program_output import read_program_output
 from tests.read.logs.reading import causes, report_of
 
@@ -28,7 +29,9 @@ def test_a_made_up_line_gives_its_cause(tmp_path, cause, error, text):
 def test_every_error_is_known_by_each_of_its_names():
     for error in errors.all_errors()[1:]:
         for name in filter(None, (error.runtime_name, error.driver_name)):
-            assert [e.error for e in read_program_output(f"failed: {name}")] == [error.name]
+            assert [e.error for e in read_program_output(f"failed: {name}", PHRASEBOOK)] == [
+                error.name
+            ]
 
 
 def test_a_number_with_two_meanings_is_only_possible(tmp_path):
@@ -78,5 +81,5 @@ def test_a_programs_own_sanitizer_lines_are_not_events():
     output = (
         "========= Program hit cudaErrorInvalidValue (error 1)\n\x1b[31ma.cu:3: out of memory\n"
     )
-    (event,) = read_program_output(output)
+    (event,) = read_program_output(output, PHRASEBOOK)
     assert (event.error, event.origin, event.printed) == ("cudaErrorMemoryAllocation", None, True)

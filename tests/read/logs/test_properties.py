@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cudadiag.model.errors import InputError
+from cudadiag.pipeline.analysis import PHRASEBOOK
 from cudadiag.read.logs.program_output import read_program_output
 from cudadiag.read.sanitizer.text import Summary, read_text
 from tests.fuzzing import SEEDED
@@ -86,6 +87,6 @@ def test_any_mix_of_lines_is_clean_only_with_a_summary(folder, lines, separator)
 @given(damaged(TEXTS))
 def test_the_readers_of_a_run_take_any_text(data):
     text, summary = data.decode(errors="replace"), Summary()
-    events = [*read_text(text.splitlines(), summary), *read_program_output(text)]
+    events = [*read_text(text.splitlines(), summary), *read_program_output(text, PHRASEBOOK)]
     assert all(event.origin is None for event in events)
     assert summary.total is None or has_summary(data)

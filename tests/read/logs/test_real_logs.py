@@ -7,6 +7,8 @@ import pytest
 
 from cudadiag.model.events import Notice
 from cudadiag.model.frames import Frame
+from cudadiag.model.gaps import GapKind
+from cudadiag.pipeline.analysis import PHRASEBOOK
 from cudadiag.read.logs.evidence import read_logs
 from cudadiag.read.sanitizer.frames import device_frame, host_frame
 from tests.read.logs.damage import DAMAGE
@@ -44,9 +46,9 @@ def test_a_reported_log_gives_its_cause_however_it_is_damaged(tmp_path, case):
 def test_every_sample_is_read_with_no_unknown_record(tmp_path):
     for name in NAMES:
         (tmp_path / "log").write_bytes(sample(name))
-        (evidence,) = read_logs(str(tmp_path / "log"), tmp_path)
+        (evidence,) = read_logs(str(tmp_path / "log"), tmp_path, PHRASEBOOK)
         assert not [event for event in evidence.events if isinstance(event, Notice)], name
-        assert not [gap for gap in evidence.gaps if "summary counts" in gap.text], name
+        assert not evidence.coverage.has_gap(GapKind.LOG_LACKS_REPORTS), name
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_a_dump_with_no_exception_in_it_is_still_a_sign_of_one(tmp_path, monkeyp
     (tmp_path / "kept").mkdir()
     (tmp_path / "7.gpucore").touch()
     traps, (gap,) = core_dumps.collect_dumps(tmp_path, tmp_path / "kept")
-    assert (traps, gap.blocking) == ([], True)
+    assert (traps, gap.kind.blocks) == ([], True)
 
 
 @pytest.mark.parametrize(("lost_history", "outcome"), [(False, "clean"), (True, "inconclusive")])

@@ -1,0 +1,53 @@
+"""What some evidence covers. Rules ask this, and never which mode made the evidence."""
+
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+
+from cudadiag.model.gaps import Gap, GapKind
+
+
+class Sight(Flag):
+    """What was watched."""
+
+    NOTHING = 0
+    RUN = auto()  # cudadiag ran the program, so it knows how that ended
+    SANITIZER_LOG = auto()  # whatever a sanitizer that the user ran was looking for
+    ACCESSES = auto()  # each memory access of each kernel, with its address
+    TRAPS = auto()  # the faults that the GPU traps, with no address
+    RUNTIME_ERRORS = auto()  # each error that the program was given, and each check for one
+    DRIVER_CALLS = auto()  # this trace, and no other tool's, answers for the calls
+    SHARED_RACES = auto()
+    UNINITIALIZED_READS = auto()
+    BARRIERS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """`closer_look` continues "to confirm this, ", if some other run would see more."""
+
+    sight: Sight = Sight.NOTHING
+    gaps: tuple[Gap, ...] = ()
+    closer_look: str = ""
+
+    def sees(self, wanted: Sight) -> bool:
+        return wanted in self.sight
+
+    def has_gap(self, *kinds: GapKind) -> bool:
+        return any(gap.kind in kinds for gap in self.gaps)
+
+    def with_gaps(self, *gaps: Gap) -> "Coverage":
+        return replace(self, gaps=(*self.gaps, *gaps))
+
+    @property
+    def is_blocked(self) -> bool:
+        return any(gap.kind.blocks for gap in self.gaps)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether silence proves anything: some check ran, and no gap could hide a finding."""
+        return bool(self.sight & ~Sight.RUN) and not self.is_blocked
+
+
+def unrun(*gaps: Gap, sight: Sight = Sight.NOTHING) -> Coverage:
+    """The coverage of a file that the user brought."""
+    return Coverage(sight, gaps, "run the program as `cudadiag run ./your-program`")

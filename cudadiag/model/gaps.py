@@ -1,0 +1,191 @@
+"""Every way in which a check can fall short, with its words and whether it blocks a pass."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import StrEnum
+
+BLOCKS, NAMED = True, False
+_CHECK = "`cudadiag run ./your-program` checks the program itself."
+_MAKE_ROOM = "Make room in the temporary folder, or set TMPDIR."
+_NO_ARGUMENTS = (
+    "so arguments and allocation lines are unknown, and a copy that overruns only a little is"
+    " missed"
+)
+
+
+class GapKind(StrEnum):
+    """A stored name, whether it blocks, what was missed, and the next step.
+
+    Recordings hold these names and their values' names, so neither may go.
+    """
+
+    blocks: bool
+    missed: str
+    step: str
+
+    def __new__(cls, name: str, blocks: bool, missed: str, step: str = "") -> "GapKind":
+        kind = str.__new__(cls, name)
+        kind._value_, kind.blocks, kind.missed, kind.step = name, blocks, missed, step
+        return kind
+
+    def gap(self, **values: object) -> "Gap":
+        return Gap(self, tuple((name, str(value)) for name, value in values.items()))
+
+    # fmt: off
+    # How the run went.
+    NOT_RUN = "not-run", BLOCKS, "The program was not run"
+    NOT_RECORDED = (
+        "not-recorded", BLOCKS, "The run could not be recorded: {error}",
+        "If the disk is full, make room or set TMPDIR.")
+    RECORDER_KILLED = (
+        "recorder-killed", BLOCKS,
+        "cudadiag was killed before it could finish a recording, so that run was not checked")
+    TOOL_SKIPPED = (
+        "tool-skipped", BLOCKS, "{tool} was not run, because the run before it did not get through")
+    TIMED_OUT = (
+        "timed-out", BLOCKS, "The time-out ended the run, so the rest was not checked",
+        "Raise --timeout, or give the program less work.")
+    INTERRUPTED = "interrupted", BLOCKS, "The run was interrupted, so the rest was not checked"
+    STUCK_AFTER_FORK = (
+        "stuck-after-fork", BLOCKS,
+        "The run was ended, because the sanitizer hung in a forked child")
+    NO_CUDA_CALL = (
+        "no-cuda-call", BLOCKS,
+        "The program made no CUDA call that reached a GPU, so nothing was checked",
+        "Make sure that it gets to its GPU code; `cudadiag doctor` checks this machine.")
+    CRASHED_EARLY = (
+        "crashed-early", BLOCKS,
+        "The program crashed before its first CUDA call, so nothing was checked",
+        "If it runs on its own, the sanitizer is at fault: try `--sanitizer wheel` or `--fast`.")
+    CRASHED = (
+        "crashed", NAMED, "The program was ended by {signal}; a host debugger will show where")
+    STRAY_STOPPED = (
+        "stray-stopped", BLOCKS,
+        "Process {pid} was still using CUDA when the command ended, and was stopped",
+        "Wait for it.")
+    FLOOD_STOPPED = (
+        "flood-stopped", BLOCKS,
+        "Process {pid} was stopped, because its kernel was still faulting long after the cause was"
+        " clear")
+    CUT_SHORT = (
+        "cut-short", NAMED,
+        "The fault ended the program's GPU work, so what comes after it was not checked")
+    NO_LINES = (
+        "no-lines", NAMED, "Some source lines are unknown",
+        "Build with `-g -lineinfo`, and do not strip the binary.")
+
+    # The sanitizer.
+    FILTERED = "filtered", NAMED, "What the sanitizer's {flags} left out was not checked"
+    PRINT_LIMIT = (
+        "print-limit", BLOCKS,
+        "The sanitizer stopped printing after its limit, and {count} more reports were not read",
+        "Run again with `--sanitizer-arg=--print-limit=0`.")
+    LOG_TOO_LONG = (
+        "log-too-long", BLOCKS, "Only the first {megabytes} MB of the sanitizer's log were read")
+    REPORTS_MISSING = (
+        "reports-missing", BLOCKS, "The sanitizer counted errors that its log does not hold",
+        "Run again.")
+    SANITIZER_DOUBT = (
+        "sanitizer-doubt", BLOCKS, "The sanitizer may not have checked all of the run: {said}")
+
+    # The tracer.
+    TRACER_NOT_BUILT = (
+        "tracer-not-built", NAMED, "The tracer could not be built ({error}), " + _NO_ARGUMENTS,
+        "Install a C compiler.")
+    TRACER_NOT_LOADED = (
+        "tracer-not-loaded", NAMED, "The tracer did not load into the program, " + _NO_ARGUMENTS,
+        "Try `cudadiag doctor`.")
+    UNTRACED = "untraced", BLOCKS, "Process {pid} used CUDA but could not be traced", _MAKE_ROOM
+    TRACE_FULL = "trace-full", NAMED, "The trace was full, so some allocations or calls are unknown"
+    CALLS_LOST = (
+        "calls-lost", BLOCKS, "The trace was full, and may have lost a failed call",
+        "Run without --fast.")
+
+    # The Python hook.
+    POOL_ON = (
+        "pool-on", NAMED, "{framework}'s memory pool stayed on, because {reason}",
+        "An overflow that stays inside the pool was not seen.")
+    POOL_STEP_FAILED = (
+        "pool-step-failed", BLOCKS,
+        "{framework}'s memory pool could not be turned off ({error}), so an overflow inside it was"
+        " not seen", "Pass --keep-pools to accept that.")
+    HOOK_STEP_FAILED = "hook-step-failed", NAMED, "cudadiag could not {step} ({error})"
+
+    # Core dumps.
+    ONLY_TRAPS = (
+        "only-traps", NAMED,
+        "With --fast, only faults that the GPU traps and calls that the driver refuses are seen",
+        "A small overflow or a race can pass; run without --fast to find those.")
+    UNANSWERED = (
+        "unanswered", BLOCKS,
+        "Process {pid} ended before the GPU had answered for its last kernels, so a fault in them"
+        " could not be seen", "Run without --fast.")
+    UNANSWERED_IN_FAILURE = ("unanswered-in-failure", NAMED, *UNANSWERED[2:])
+    DUMP_EMPTY = (
+        "dump-empty", BLOCKS,
+        "The GPU faulted in process {pid}, but its core dump shows no exception",
+        "Run without --fast.")
+    DUMP_UNREADABLE = (
+        "dump-unreadable", BLOCKS,
+        "The GPU faulted in process {pid}, but its core dump is unreadable ({error})",
+        "Make room in the temporary folder, or run without --fast.")
+    DUMP_ALONE = (
+        "dump-alone", NAMED,
+        "A core dump shows no allocations and no launch line; `cudadiag run --fast` adds them")
+    DUMP_WITHOUT_FAULT = (
+        "dump-without-fault", BLOCKS, "{file} holds no GPU exception; cuda-gdb shows its state")
+
+    # Logs.
+    LOG_NOT_TEXT = (
+        "log-not-text", BLOCKS, "{file} is not text, and was not read",
+        "Name it on its own to see why.")
+    LOG_ARCHIVE_CUT = (
+        "log-archive-cut", BLOCKS, "{file} is a damaged gzip file, and was read only in part",
+        "Fetch it again.")
+    LOG_XML_DAMAGED = (
+        "log-xml-damaged", BLOCKS, "{file} is damaged ({error}), so the rest was not read",
+        "Try the text log.")
+    LOG_ONLY_PRINTED = (
+        "log-only-printed", BLOCKS, "{file} shows only the errors that were printed", _CHECK)
+    LOG_WITHOUT_ERRORS = (
+        "log-without-errors", BLOCKS,
+        "{file} holds no CUDA error or sanitizer report that cudadiag knows", _CHECK)
+    LOG_NO_CUDA_CALL = (
+        "log-no-cuda-call", BLOCKS,
+        "{file} says that the sanitizer saw no CUDA call, so nothing was checked", _CHECK)
+    LOG_UNFINISHED = (
+        "log-unfinished", BLOCKS,
+        "{file} ends before the sanitizer's summary, so later errors may be missing")
+    LOG_LACKS_REPORTS = (
+        "log-lacks-reports", BLOCKS,
+        "{file} holds {read} of the {total} reports that its summary counts")
+
+    # Stored files.
+    RECORDING_DAMAGED = "recording-damaged", BLOCKS, "{error}"
+    RANKS_MISSING = (
+        "ranks-missing", BLOCKS, "The job had {expected} ranks, but only {found} left a recording")
+    NOT_SAVED = "not-saved", NAMED, "The recording could not be saved to {folder}: {error}"
+    BASELINE_NOT_UPDATED = "baseline-not-updated", BLOCKS, "The baseline was not updated: {error}"
+    # A version 1 recording holds its gaps as finished sentences.
+    STORED = "stored", NAMED, "{text}"
+    STORED_BLOCKING = "stored-blocking", BLOCKS, "{text}"
+    STORED_UNTRACED = "stored-untraced", NAMED, "{text}"
+    # fmt: on
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something that could not be seen. `values` fill in its kind's words."""
+
+    kind: GapKind
+    values: tuple[tuple[str, str], ...] = ()
+
+    def _filled(self, words: str) -> str:
+        return words.format_map(defaultdict(str, self.values))
+
+    @property
+    def missed(self) -> str:
+        return self._filled(self.kind.missed)
+
+    def __str__(self) -> str:
+        return f"{self.missed}. {self._filled(self.kind.step)}".rstrip()

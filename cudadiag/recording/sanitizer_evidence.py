@@ -1,0 +1,53 @@
+"""What a run under the sanitizer adds to its evidence."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudadiag.model.coverage import Sight
+from cudadiag.model.events import Notice
+from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.wording import signal_name
+from cudadiag.read.sanitizer.text import Summary
+from cudadiag.recording.folder import Recording
+from cudadiag.recording.sanitizer_files import read_sanitizer_files
+
+_EXPLAIN_NO_TRACE = GapKind.TRACER_NOT_BUILT, GapKind.UNTRACED, GapKind.STORED_UNTRACED
+
+
+def _breakdown(run: Run, summary: Summary) -> str:
+    """How the sanitizer itself broke down, or an empty string."""
+    if run.ending == "hung":
+        return "compute-sanitizer hung"
+    if run.ending != "exited" or summary.total is not None or summary.no_cuda_call:
+        return ""
+    if run.status < 0:
+        return f"compute-sanitizer crashed with {signal_name(-run.status)}"
+    return f"compute-sanitizer ended with status {run.status} before it summed up the run"
+
+
+def _gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[Gap]:
+    if summary.no_cuda_call and run.ending == "exited":
+        yield (GapKind.CRASHED_EARLY if summary.program_crashed else GapKind.NO_CUDA_CALL).gap()
+    elif summary.program_crashed and run.ending == "exited" and not evidence.events:
+        yield GapKind.CRASHED.gap(signal=signal_name(run.status))
+    if (summary.total or 0) > summary.unprinted and not evidence.events:
+        yield GapKind.REPORTS_MISSING.gap()
+    is_explained = summary.no_cuda_call or evidence.coverage.has_gap(*_EXPLAIN_NO_TRACE)
+    if summary.total is not None and not evidence.processes and not is_explained:
+        yield GapKind.TRACER_NOT_LOADED.gap()
+
+
+def with_sanitizer(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
+    summary = Summary()
+    evidence = replace(evidence, events=tuple(read_sanitizer_files(recording, run, summary)))
+    evidence = evidence.with_gaps(*_gaps(run, summary, evidence))
+    if breakdown := _breakdown(run, summary):
+        sight = evidence.coverage.sight & ~Sight.RUNTIME_ERRORS | Sight.DRIVER_CALLS
+        evidence = replace(
+            evidence,
+            events=(*evidence.events, Notice(topic="sanitizer-ended", text=breakdown)),
+            coverage=replace(evidence.coverage, sight=sight),
+        )
+    failed = summary.program_failed or (run.status != 0 and not summary.no_cuda_call)
+    return replace(evidence, program_failed=failed, unreported=summary.unprinted)

@@ -1,0 +1,34 @@
+"""What a run with GPU core dumps adds to its evidence."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudadiag.cuda import errors
+from cudadiag.cuda.traps import as_fault
+from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.trace import Process, Trap
+from cudadiag.model.wording import signal_name
+from cudadiag.recording.folder import TRAPS, Recording
+
+
+def _gaps(run: Run, processes: tuple[Process, ...], traps: tuple[Trap, ...]) -> Iterator[Gap]:
+    if not traps and not any(process.devices for process in processes):
+        yield GapKind.NO_CUDA_CALL.gap()
+    if run.ending != "exited":
+        return
+    if not traps and run.status < 0:
+        yield GapKind.CRASHED.gap(signal=signal_name(-run.status))
+    unanswered = GapKind.UNANSWERED_IN_FAILURE if run.status else GapKind.UNANSWERED
+    for process in processes:
+        saw_fault = any(errors.is_sticky_result(call.result) for call in process.calls)
+        if process.unanswered and not saw_fault and all(t.pid != process.pid for t in traps):
+            yield unanswered.gap(pid=process.pid)
+
+
+def with_traps(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
+    processes = {process.pid: process for process in evidence.processes}
+    traps = recording.decode(f"{run.tool}/{TRAPS}", tuple[Trap, ...])
+    faults = tuple(as_fault(trap, processes.get(trap.pid or 0)) for trap in traps)
+    evidence = evidence.with_gaps(*_gaps(run, evidence.processes, traps))
+    return replace(evidence, events=faults, program_failed=run.status != 0)

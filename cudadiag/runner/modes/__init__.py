@@ -1,0 +1,38 @@
+"""The ways to run a program. No other folder knows one from another."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cudadiag.model.evidence import Evidence, Run
+from cudadiag.recording.folder import MANIFEST, Recording
+from cudadiag.runner.modes.base import Mode
+from cudadiag.runner.modes.fast import Fast
+from cudadiag.runner.modes.initcheck import Initcheck
+from cudadiag.runner.modes.memcheck import Memcheck
+from cudadiag.runner.modes.racecheck import Racecheck
+from cudadiag.runner.modes.synccheck import Synccheck
+from cudadiag.runner.options import RunOptions
+
+if TYPE_CHECKING:
+    from cudadiag.read.logs.phrasebook import Phrasebook
+
+# In the order in which they run.
+MODES: dict[str, Mode] = {
+    mode.name: mode for mode in (Memcheck(), Racecheck(), Initcheck(), Synccheck(), Fast())
+}
+
+
+def modes_for(options: RunOptions) -> list[Mode]:
+    return [mode for mode in MODES.values() if mode.is_asked_for(options)] or [Memcheck()]
+
+
+def evidence_of(recording: Recording, run: Run, book: Phrasebook) -> Evidence:
+    from cudadiag.recording.evidence import read_run
+
+    modes = [MODES.get(each.tool) for each in recording.manifest.runs]
+    if not all(modes):
+        raise recording.damaged(MANIFEST, "it names a tool that this cudadiag does not know")
+    mode = MODES[run.tool]
+    coverage = mode.coverage([other for other in modes if other])
+    return read_run(recording, run, coverage, mode.read, book)
