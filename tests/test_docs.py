@@ -26,6 +26,8 @@ NO_PROGRAM = {
     "no-device",
     "hardware-fault",
     "sanitizer-failed",
+    "library-argument",
+    "device-pointer-on-host",
 }
 
 

@@ -37,7 +37,7 @@ _NO_MEMORY: _Advice = (
 )
 _BAD_VALUE: _Advice = (
     "the library refused an argument",
-    (),
+    ("library-argument",),
     "check the call's sizes, strides, data types and pointers against each other",
 )
 _ARCH: _Advice = (
@@ -62,7 +62,7 @@ _INTERNAL: _Advice = (
 )
 _UNSUPPORTED: _Advice = (
     "the library does not support this mix of data types, layouts and sizes",
-    (),
+    ("library-argument",),
     "try contiguous, aligned or smaller inputs, or another data type",
 )
 _VERSION: _Advice = ("parts of the library are missing or of different versions", (), _FIT)

@@ -28,6 +28,8 @@ ORDER = (
     "invalid_handle",
     "launch_resources",
     "launch_config",
+    "library_argument",
+    "device_pointer_on_host",
     "invalid_symbol",
     "invalid_free",
     "memory_leak",

@@ -1,5 +1,6 @@
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.telling import told
 from cudadiag.model.gpu import Device
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
@@ -13,7 +14,8 @@ CAUSE = Cause(
     | meaning_of(
         "out of resource: shared memory",
         error="cudaErrorLaunchOutOfResources",
-        explains="its shared memory size is over the GPU's limit",
+        says="a Triton kernel needs more shared memory than this GPU has",
+        fix="lower `num_stages` or the block sizes",
     ),
 )
 _MAX_DYNAMIC_SHARED = 8
@@ -90,6 +92,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             f" kernel's static part this GPU allows {device.shared_opt_in:,}",
             help=["use smaller tiles; `cudaDevAttrMaxSharedMemoryPerBlockOptin` gives the limit"],
         )
+    if found := told(incident, CAUSE):
+        return found
     if incident.mentions("shared memory size"):
         what, fix = (
             "more shared memory than it may use",

@@ -7,6 +7,7 @@ from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, BadAccess, access_label, bad_access
 from cudadiag.diagnose.notices import quoted_note, status_of, value_of, xid_of
+from cudadiag.diagnose.telling import told
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
@@ -21,6 +22,12 @@ CAUSE = Cause(
         "caught collective operation timeout",
         topic="library-status",
         subject="an NCCL collective timed out",
+    )
+    | meaning_of(
+        "Plan failed with a cudnnException",
+        tolerated=True,
+        says="cuDNN declined one plan for a convolution, and PyTorch went on to the next",
+        fix="nothing is wrong with the results; PyTorch 2.3.1 and later no longer print this",
     ),
 )
 
@@ -93,7 +100,7 @@ def _library_status(incident: Incident) -> Diagnostic | None:
 
 def diagnose(incident: Incident) -> Diagnostic:
     """Claims whatever no other rule did."""
-    if known := _xid(incident) or _library_status(incident):
+    if known := told(incident, CAUSE) or _xid(incident) or _library_status(incident):
         return known
     if access := bad_access(incident):
         return _wild_access(access)

@@ -25,7 +25,9 @@ def _vagueness(finding: Finding) -> int:
     if rank is Rank.MACHINE and found.confidence != "possible":
         return 0
     if isinstance(first, Notice) and first.topic in ("xid", "library-status"):
-        return 3 if rank is Rank.VAGUE else 2
+        return 4 if rank is Rank.VAGUE else 3
+    if isinstance(first, Notice) and first.topic == "phrase" and found.confidence == "possible":
+        return 2
     if isinstance(first, ApiError) and first.other_reading:
         return 2
     if rank is Rank.VAGUE and isinstance(first, ApiError):

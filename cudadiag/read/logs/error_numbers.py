@@ -2,7 +2,8 @@
 
 from cudadiag.cuda import errors, library_status
 from cudadiag.cuda.api_names import calls_in
-from cudadiag.model.events import ApiError, Event, Notice
+from cudadiag.model.events import Event, Notice
+from cudadiag.model.phrases import PrintedError
 from cudadiag.read.patterns import loosely
 
 LEADS = (
@@ -68,4 +69,6 @@ def numbered_error(line: str) -> Event | None:
         return None
     # Old error 1 needed a launch API that hardly anyone called.
     other = readings[1].name if len(readings) > 1 and value != 1 else ""
-    return ApiError(text=f"error {value}", error=readings[0].name, other_reading=other)
+    return PrintedError(
+        text=f"error {value}", error=readings[0].name, other_reading=other, values={"line": line}
+    )

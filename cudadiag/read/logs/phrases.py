@@ -3,7 +3,7 @@
 import re
 import string
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
@@ -15,6 +15,7 @@ _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase
 _SKIPPED = b" \t>\\"
 _CONTEXT_LETTERS = 400
 _MATCHES_IN_A_LINE = 8
+_LINES_BEFORE, _LINES_AFTER, _PASSAGE_LETTERS = 30, 20, 3000
 # Many phrases hold one of these, so one search rules them all out.
 _COMMON_PARTS = (
     b"cudaerror", b"cuda_error", b"_status_", b"cufft", b"nccl", b"captur", b"launch", b"invalid",
@@ -86,6 +87,27 @@ class Page:
     def writer(self, index: int) -> Writer:
         return writer_of(self.texts[index])
 
+    def statement(self, mention: Mention) -> str:
+        """The mention's line with single spaces, and the next where it seems to go on there."""
+        index = mention.index
+        is_whole = mention.line.rstrip().endswith((".", "!")) or not self._is_wrapped(index)
+        following = "" if is_whole else "".join(self.texts[index + 1 : index + 2])
+        return " ".join(f"{mention.line} {following[:_CONTEXT_LETTERS]}".split())
+
+    def _is_wrapped(self, index: int) -> bool:
+        following = "".join(self.texts[index + 1 : index + 2]).split(None, 1)
+        return bool(following) and len(self.texts[index]) + len(following[0]) >= self._width
+
+    @cached_property
+    def _width(self) -> int:
+        return max(map(len, self.texts))
+
+    def passage(self, index: int) -> str:
+        """The lines around one."""
+        before = "\n".join(self.texts[max(index - _LINES_BEFORE, 0) : index])
+        rest = "\n".join(self.texts[index : index + _LINES_AFTER])
+        return f"{before[-_PASSAGE_LETTERS:]}\n{rest[:_PASSAGE_LETTERS]}"
+
     def _mentions(self, key: bytes, phrase: str) -> Iterator[Mention]:
         at = self._letters.find(key)
         while at >= 0:
@@ -103,7 +125,7 @@ class Page:
                     yield Mention(phrase, index, start, before, match[0], after)
             at = self._letters.find(key, self._ends[index])
 
-    def find(self, phrases: Phrases) -> list[Mention]:
+    def find(self, phrases: Phrases, fits: Callable[[Mention], bool] = bool) -> list[Mention]:
         """In order. Of two phrases that overlap, the one that starts first or is longer is kept."""
         found = [
             mention
@@ -111,6 +133,7 @@ class Page:
             if part in self._letters
             for key, phrase in keys.items()
             for mention in self._mentions(key, phrase)
+            if fits(mention)
         ]
         kept: list[Mention] = []
         for mention in sorted(found, key=lambda m: (m.index, m.column, -len(m.said))):

@@ -8,7 +8,7 @@ from itertools import groupby
 from cudadiag.cuda import errors
 from cudadiag.model.events import ApiError, Event, Notice
 from cudadiag.model.frames import LogLine
-from cudadiag.model.phrases import Meaning
+from cudadiag.model.phrases import Meaning, PrintedError
 from cudadiag.read.logs import error_context as context
 from cudadiag.read.logs.assertions import read_assertions
 from cudadiag.read.logs.error_numbers import LEADS, numbered_error
@@ -16,6 +16,7 @@ from cudadiag.read.logs.gpu_exceptions import read_gpu_exceptions
 from cudadiag.read.logs.lines import Line
 from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.phrases import Mention, Page, Phrases
+from cudadiag.read.patterns import loosely
 
 _NUMBER_LEADS = Phrases(LEADS)
 _MEMORY_FIGURES = re.compile(
@@ -50,20 +51,30 @@ def _is_report(page: Page, mention: Mention, meaning: Meaning) -> bool:
     return not meaning.common or context.is_about_cuda(page, mention)
 
 
-def _event(mention: Mention, meaning: Meaning) -> Event:
+def _fits(page: Page, mention: Mention, meaning: Meaning) -> bool:
+    """Whether the text around a phrase meets its conditions."""
+    if meaning.needs and not loosely(meaning.needs).search(page.statement(mention)):
+        return False
+    if meaning.unless and loosely(meaning.unless).search(page.statement(mention)):
+        return False
+    return not meaning.near or bool(loosely(meaning.near).search(page.passage(mention.index)))
+
+
+def _event(page: Page, mention: Mention, meaning: Meaning) -> Event:
+    quoted = " ".join((mention.said + mention.after).split())[:_QUOTED_LETTERS]
+    values = {"phrase": mention.phrase, "quoted": quoted, "line": page.statement(mention)}
     if not meaning.error:
-        quoted = " ".join((mention.said + mention.after).split())[:_QUOTED_LETTERS]
-        text = meaning.subject or mention.phrase
-        return Notice(
-            topic=meaning.topic or "phrase",
-            cause=meaning.cause,
-            text=text,
-            values={"quoted": quoted},
-        )
+        topic, text = meaning.topic or "phrase", meaning.subject or mention.phrase
+        return Notice(topic=topic, cause=meaning.cause, text=text, values=values)
     is_memory = meaning.error == "cudaErrorMemoryAllocation"
     figures = ", ".join(_MEMORY_FIGURES.findall(mention.line)[:4]) if is_memory else ""
-    messages = tuple(filter(None, (meaning.explains, figures)))
-    return ApiError(text=mention.phrase, error=meaning.error, messages=messages)
+    return PrintedError(
+        text=mention.phrase,
+        error=meaning.error,
+        messages=(figures,) if figures else (),
+        cause=meaning.cause,
+        values=values,
+    )
 
 
 def _in_context(event: Event, page: Page, mention: Mention, *, tolerated: bool = False) -> Event:
@@ -82,18 +93,24 @@ def _identity(meaning: Meaning) -> object:
     """A name and the message after it are one report, also where two errors share a message."""
     error = errors.by_text(meaning.error or "")
     words = (error.message or error.name) if error else ""
-    return words or meaning.topic or meaning.cause, meaning.subject, meaning.tolerated
+    return words or meaning.topic or meaning.cause, meaning.subject, meaning.tolerated, meaning.says
+
+
+def _is_worded_warning(meaning: Meaning) -> bool:
+    return meaning.tolerated and bool(meaning.says)
 
 
 def _worded_errors(page: Page, book: Phrasebook) -> Iterator[tuple[int, Event]]:
-    reports = (m for m in page.find(book.phrases) if _is_report(page, m, book.meanings[m.phrase]))
+    found = page.find(book.phrases, lambda m: _fits(page, m, book.meanings[m.phrase]))
+    reports = (m for m in found if _is_report(page, m, book.meanings[m.phrase]))
     for index, mentions in groupby(reports, key=lambda mention: mention.index):
-        seen = set()
-        for mention in mentions:
+        seen, on_line = set(), list(mentions)
+        warnings = [m for m in on_line if _is_worded_warning(book.meanings[m.phrase])]
+        for mention in warnings or on_line:
             meaning = book.meanings[mention.phrase]
             if _identity(meaning) not in seen:
                 seen.add(_identity(meaning))
-                event = _event(mention, meaning)
+                event = _event(page, mention, meaning)
                 yield index, _in_context(event, page, mention, tolerated=meaning.tolerated)
 
 
@@ -131,6 +148,12 @@ def read_printed(lines: list[Line], book: Phrasebook, source: str = "") -> Itera
     worded = list(_worded_errors(page, book))
     found: list[tuple[int, Event]] = [*read_assertions(page), *read_gpu_exceptions(page)]
     found += [*_numbered_errors(page, worded), *worded]
+    described = set()
     for index, event in sorted(found or _unnamed_error(page), key=lambda pair: pair[0]):
+        # Repeats need no passage of their own, and a log may hold millions.
+        site = event.text, event.stack, event.tolerated
+        if isinstance(event, Notice | PrintedError) and site not in described:
+            described.add(site)
+            event = replace(event, values={**event.values, "passage": page.passage(index)})
         origin = LogLine(source, page.lines[index][0]) if source else None
         yield replace(event, origin=origin, rank=page.writer(index).rank)
