@@ -16,9 +16,11 @@ from tests.support import STANDIN, cudadiag
 def tracer():
     """The tracer that `run` uses, rebuilt if its sources have changed."""
     library = SOURCE_FOLDER / LIBRARY_NAME
-    newest = max(path.stat().st_mtime for path in SOURCE_FOLDER.glob("*.[chd]*") if path != library)
+    newest = max(path.stat().st_mtime for path in SOURCE_FOLDER.glob("*/*.[chd]*"))
     if not library.exists() or library.stat().st_mtime < newest:
-        compile_tracer(library)
+        fresh = library.with_suffix(f".{os.getpid()}.so")  # tests may run side by side
+        compile_tracer(fresh, ["-Werror"])
+        fresh.replace(library)
     return library
 
 

@@ -29,6 +29,11 @@ _VENDOR = re.compile(
     r"|gomp|realm|hwloc|__triton|cuda_utils)",
     re.IGNORECASE,
 )
+POOL_MODULES = {
+    "PyTorch": "/libc10_cuda.so", "CuPy": "/cupy/cuda/memory.", "JAX": "/xla_cuda_plugin.so",
+    "TensorFlow": "/libtensorflow_",
+}  # fmt: skip
+"""A part of the path of the file that holds each framework's memory pool."""
 _API = re.compile(r"^(cuda|cu)[A-Z]\w+$")
 _INTERNAL_FUNCTION = re.compile(
     r"^(libcudart_static_|__cuda|cudart::|__device_stub|__wrapper__device_stub|__assertfail"

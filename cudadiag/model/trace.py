@@ -10,11 +10,17 @@ from cudadiag.model.gpu import Device, Dim3, GpuCode, Kernel
 
 CallKind = Literal[
     "allocate", "free", "copy", "launch", "graph-launch", "wait", "load", "symbol",
-    "begin-capture", "end-capture", "destroy", "init", "other",
+    "begin-capture", "end-capture", "destroy", "init", "create-stream", "record-event",
+    "wait-event", "query", "host-function", "library", "other",
 ]  # fmt: skip
-MemoryKind = Literal["device", "managed", "pinned", "array", "mapped", "symbol"]
+MemoryKind = Literal[
+    "device", "managed", "pinned", "array", "mapped", "symbol", "imported", "graph"
+]
 OperandKind = Literal["host", "device", "array", "any"]
 RegionKind = Literal["stack", "heap", "static", "mapped"]
+
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
+"""The driver's handles for the two default streams."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +78,31 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
+class Layout:
+    """The memory that a refused tensor map or texture described, and the alignment that it needs.
+
+    `sizes` and `box` count elements. `strides` are in bytes, and start at the second dimension.
+    """
+
+    kind: Literal["tensor map", "texture"]
+    address: int
+    alignment: int
+    stride_alignment: int
+    element: int = 0
+    sizes: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+    box: tuple[int, ...] = ()
+    swizzle: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
-    """A driver call. `sequence` orders a process's calls; `time` is nanoseconds since 1970."""
+    """A driver call. `sequence` orders a process's calls; `time` is nanoseconds since 1970.
+
+    `stream` and `event` are handles, or 0 where it has none. A `library` call is one that a library
+    refused: it has that library's `status`, and no `result`. `repeats` counts the call and the like
+    failures that were pruned.
+    """
 
     api: str
     kind: CallKind
@@ -90,6 +119,11 @@ class Call:
     request: Request | None = None
     code: GpuCode | None = None
     driver_log: tuple[str, ...] = ()
+    stream: int = 0
+    event: int = 0
+    status: int = 0
+    repeats: int = 1
+    layout: Layout | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +151,8 @@ class Allocation:
         return self.made.sequence <= sequence and not self.is_freed_at(sequence)
 
     def is_freed_at(self, sequence: int) -> bool:
-        return self.freed is not None and self.freed.sequence < sequence
+        """A graph allocates its memory again at each launch, so no free of that is final."""
+        return self.freed is not None and self.freed.sequence < sequence and self.kind != "graph"
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +180,7 @@ class Process:
     """One traced process. `unfinished` are the calls that it was inside when it ended.
 
     `unanswered` says that, in a fast run, it ended before the GPU had answered for its kernels.
+    `unhooked_pools` are the frameworks that it used with no start-up hook to see to their pools.
     """
 
     pid: int
@@ -164,6 +200,7 @@ class Process:
     lost_records: int = 0
     lost_history: bool = False
     unanswered: bool = False
+    unhooked_pools: tuple[str, ...] = ()
 
     def all_calls(self) -> Iterator[Call]:
         """The calls, with those that made and freed the allocations."""

@@ -10,7 +10,6 @@ from cudadiag.model.trace import Call, Process, Variable
 from cudadiag.read.binary.elf import Elf
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
 from cudadiag.read.trace.process import Trace
-from cudadiag.read.trace.records import DamagedTraceError
 from cudadiag.recording.mentions import Mentions
 
 _CODE_ERRORS = (98, 200, 209, 218, 222)
@@ -40,9 +39,10 @@ def _variables(trace: Trace, addresses: list[int]) -> Iterator[Variable]:
 
 
 def _complete(trace: Trace, mentions: Mentions) -> Process:
-    from cudadiag.recording.prune import addresses_in, prune
+    from cudadiag.recording.prune import addresses_in, kept_entries, prune_memory
 
-    process = prune(trace.process(detailed=True), mentions)
+    process = trace.process(detailed=True, choose=lambda timeline: kept_entries(timeline, mentions))
+    process = prune_memory(process, mentions)
     variables = tuple(_variables(trace, addresses_in(process, mentions)))
     return replace(process, variables=variables, calls=tuple(map(_add_code, process.calls)))
 
@@ -54,12 +54,12 @@ def read_traces(
     processes, gaps = [], []
     for pid, path in sorted((int(p.name.split("-")[0]), p) for p in folder.glob("*.trace")):
         try:
-            trace = Trace(path.read_bytes())
-            if troubled or trace.has_notable_calls:
-                processes.append(_complete(trace, mentions))
-            else:
-                processes.append(trace.process(detailed=False))
-        except (OSError, DamagedTraceError):
+            with mapped(str(path)) as data:
+                trace = Trace(data)
+                is_needed = troubled or trace.has_notable_calls
+                process = _complete(trace, mentions) if is_needed else trace.process(detailed=False)
+            processes.append(process)
+        except UNREADABLE:
             gaps.append(GapKind.UNTRACED.gap(pid=pid))
     if any(process.calls or process.unfinished for process in processes):
         from cudadiag.recording.stack_names import name_stacks

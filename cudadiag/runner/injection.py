@@ -12,7 +12,7 @@ from cudadiag.inject.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, BuildError
 from cudadiag.model.gaps import Gap, GapKind
 
 MARKER = "CUDADIAG_TRACE_DIR"
-_HOOK = Path(__file__).parent.parent / "inject" / "python" / "sitecustomize.py"
+_HOOK = Path(__file__).parent.parent / "inject" / "python"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +68,7 @@ def prepare_injection() -> Iterator[Injection]:
     parent = "/tmp" if set(parent) & set(" :,") else parent
     with tempfile.TemporaryDirectory(prefix="cudadiag-", dir=parent) as name:
         folder = Path(name)
-        (folder / "python").mkdir()
-        shutil.copyfile(_HOOK, folder / "python" / _HOOK.name)
+        shutil.copytree(_HOOK, folder / "python", ignore=shutil.ignore_patterns("__pycache__"))
         try:
             provide_tracer(folder / LIBRARY_NAME)
             injection = Injection(folder, folder / LIBRARY_NAME, ())

@@ -130,17 +130,35 @@ int cuFuncGetParamInfo(void *function, word index, word *offset, word *size) {
 int cuLaunchKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, void *stream, void **arguments, void **extra) {
   if (sticky) return sticky;
-  if (!gx || !gy || !gz || bx * by * bz > 1024 || shared > 49152 || stream || !arguments || extra)
+  if (!gx || !gy || !gz || bx * by * bz > 1024 || shared > 49152 || (word)stream > 4096 || !arguments || extra)
     return INVALID_VALUE;
   if (strstr(function, "fault")) sticky = ILLEGAL_ADDRESS;
   if (strstr(function, "late")) dump_is_due = 1;
   return 0;
 }
 
+int cuStreamCreate(word *stream, unsigned flags) {
+  static _Atomic word last = 16;
+  return *stream = ++last, flags > 1;
+}
+int cuEventRecord(void *event, void *stream) { return event == stream; }
+int cuStreamWaitEvent(void *stream, void *event, unsigned flags) { return event == stream || flags; }
+int cuStreamSynchronize(void *stream) { return (void)stream, cuCtxSynchronize(); }
+int cuStreamSynchronize_ptsz(void *stream) { return cuStreamSynchronize(stream); }
+int cuMemcpyHtoDAsync_v2(word to, const void *from, word size, void *stream) {
+  return (void)stream, cuMemcpyHtoD_v2(to, from, size);
+}
+
+// No real driver has this function. It fails with the sum of its arguments.
+int cuFromTheFuture(int a, int b, int c, int d, int e, int f, float g, int h, int i) {
+  return a + b + c + d + e + f + (int)g + h + i;
+}
+
 int cuGetProcAddress_v2(const char *name, void **function, int version, word flags, int *status) {
   *function = !strcmp(name, "cuMemAlloc") ? (version < 3020 ? (void *)cuMemAlloc : (void *)cuMemAlloc_v2)
               : !strcmp(name, "cuMemcpyHtoD") ? (flags == 2 ? (void *)cuMemcpyHtoD_v2_ptds : (void *)cuMemcpyHtoD_v2)
               : !strcmp(name, "cuGetProcAddress") ? (void *)cuGetProcAddress_v2
+              : !strcmp(name, "cuFromTheFuture") ? (void *)cuFromTheFuture
               : !strcmp(name, "cuInit") ? (void *)cuInit : NULL;
   if (status) *status = !*function;
   return *function ? 0 : NOT_FOUND;

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from cudadiag.diagnose.memory.index import index_of
 from cudadiag.model.trace import Allocation, Process, Region, Variable
 
 NULL_PAGES = 1 << 22
@@ -61,12 +62,8 @@ def locate(address: int, process: Process | None, moment: int) -> Place:
         return Place("null", address)
     if process is None:
         return Place("unknown", address)
-    holders = [
-        buffer
-        for buffer in process.allocations
-        if buffer.holds(address) and (buffer.made.sequence <= moment or buffer.kind == "symbol")
-    ]
-    live = next((buffer for buffer in holders if not buffer.is_freed_at(moment)), None)
+    holders = index_of(process).holders(address, moment)
+    live = next((buffer for buffer in reversed(holders) if not buffer.is_freed_at(moment)), None)
     if live:
         return Place("live", address, live)
     region = next((r for r in process.regions if r.start <= address < r.end), None)

@@ -17,7 +17,13 @@ _NO_CONTEXT, _CONTEXT_DESTROYED = 201, 709
 def _as_event(call: Call, process: Process, error: str | None) -> ApiError:
     api = api_of(call)
     return ApiError(
-        text=f"{api} failed", api=api, error=error, stack=call.stack, call=call, pid=process.pid
+        text=f"{api} failed",
+        api=api,
+        error=error,
+        stack=call.stack,
+        call=call,
+        pid=process.pid,
+        count=call.repeats,
     )
 
 

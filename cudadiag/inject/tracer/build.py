@@ -8,7 +8,7 @@ from pathlib import Path
 
 SOURCE_FOLDER = Path(__file__).parent
 LIBRARY_NAME = "libcudadiag_tracer.so"
-_FLAGS = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-Werror", "-fPIC", "-fvisibility=hidden"]
+_FLAGS = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-fPIC", "-fvisibility=hidden"]
 
 
 class BuildError(Exception):
@@ -16,9 +16,9 @@ class BuildError(Exception):
 
 
 def compile_tracer(output: Path, extra_flags: Sequence[str] = ()) -> None:
-    """Builds the library with $CC, or `cc`."""
+    """Builds the library with $CC, or `cc`. A newer compiler's warnings must not stop that."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    sources = sorted(str(path) for path in SOURCE_FOLDER.glob("*.c"))
+    sources = sorted(str(path) for path in SOURCE_FOLDER.glob("*/*.c"))
     # The unwinder is linked in, so that loading the tracer brings no other library with it.
     linking = ["-shared", "-static-libgcc", "-pthread", "-ldl"]
     command = [*compiler, *_FLAGS, *extra_flags, *sources, "-o", str(output), *linking]

@@ -1,6 +1,7 @@
 """/proc/PID/maps, reduced to the ordinary memory that a host pointer can point into."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from cudadiag.model.trace import Region, RegionKind
@@ -12,7 +13,7 @@ def host_regions(
     maps: str, stack_addresses: Iterable[int], modules: Iterable[tuple[int, int, str]]
 ) -> Iterator[Region]:
     """Threads' stacks and a file's zeroed data are unnamed, so the other arguments tell them."""
-    stack_pages = {address >> 12 << 12 for address in stack_addresses}
+    on_stacks = sorted(stack_addresses)
     loaded = list(modules)
     for start_text, end_text, permissions, name in _LINE.findall(maps):
         start, end = int(start_text, 16), int(end_text, 16)
@@ -29,6 +30,6 @@ def host_regions(
                 yield Region("heap", static_end, end)
             continue
         kind: RegionKind = "mapped" if name.startswith("/") else "heap"
-        if name == "[stack]" or any(start <= page < end for page in stack_pages):
+        if name == "[stack]" or bisect_left(on_stacks, start) < bisect_left(on_stacks, end):
             kind = "stack"
         yield Region(kind, start, end, name if kind == "mapped" else "")

@@ -4,9 +4,12 @@ import os
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+from operator import attrgetter
 
+from cudadiag.cuda.frames import POOL_MODULES
 from cudadiag.cuda.names import demangle
 from cudadiag.cuda.ranks import rank_in
 from cudadiag.model.frames import Frame, Stack
@@ -15,6 +18,7 @@ from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
 from cudadiag.read.binary.elf import Buffer
 from cudadiag.read.binary.fatbin import sketch_targets
 from cudadiag.read.trace.calls import CALL_KINDS, Definitions, add_details
+from cudadiag.read.trace.layouts import CHANNEL_BYTES
 from cudadiag.read.trace.memory_map import host_regions
 from cudadiag.read.trace.records import (
     ORIGIN,
@@ -27,12 +31,16 @@ from cudadiag.read.trace.records import (
     unpack_origin,
     unpack_words,
 )
+from cudadiag.read.trace.timeline import Entry, Site
 
-_CHANNEL_BYTES = {0x01: 1, 0x02: 2, 0x03: 4, 0x08: 1, 0x09: 2, 0x0A: 4, 0x10: 2, 0x20: 4}
 _MEMORY_KINDS: dict[str, MemoryKind] = {
-    "Array": "array", "Host": "pinned", "Managed": "managed", "Map": "mapped",
+    "create_array": "array", "create_array3d": "array", "allocate_host": "pinned",
+    "register_host": "pinned", "map": "mapped", "import": "imported", "import_external": "imported",
 }  # fmt: skip
-_ORDERING_BYTES = 16  # a call's sequence and time, which make each record unique
+# An origin without its time, stream, thread and test, and then the first detail.
+_ENTRY = struct.Struct("<Q16xI4xII4xIQ")
+
+Choice = Callable[[list[Entry]], list[Entry]]
 
 
 def _command(record: Record) -> tuple[str, ...]:
@@ -68,10 +76,10 @@ class Trace:
             self._notes[record.kind].append(record)
         self.has_notable_calls = bool(self._notes[Kind.CALL])
 
-    def process(self, *, detailed: bool) -> Process:
-        """Who the process was and, if `detailed`, all that it did."""
+    def process(self, *, detailed: bool, choose: Choice = list) -> Process:
+        """Who the process was and, if `detailed`, the calls that `choose` keeps of its timeline."""
         try:
-            return self._detailed() if detailed else self._outline()
+            return self._detailed(choose) if detailed else self._outline()
         except (struct.error, LookupError, ValueError) as error:
             raise DamagedTraceError(f"a record is malformed ({error})") from error
 
@@ -95,11 +103,25 @@ class Trace:
             lost_records=self._file.lost_records,
             lost_history=self._file.lost_history,
             unanswered=self._file.unanswered,
+            unhooked_pools=() if self._file.has_python_hook else self._pool_users(),
         )
 
-    def _detailed(self) -> Process:
+    def _pool_users(self) -> tuple[str, ...]:
+        """The frameworks with a memory pool that some call came through."""
+        loaded = [
+            (framework, low, high)
+            for _, low, high, path in self.modules()
+            for framework, part in POOL_MODULES.items()
+            if part in path
+        ]
+        stacks = self._notes[Kind.NATIVE_STACK] if loaded else []
+        callers = {address for note in stacks for address in unpack_words(note.data)}
+        used = (name for name, low, high in loaded if any(low <= at < high for at in callers))
+        return tuple(dict.fromkeys(used))
+
+    def _detailed(self, choose: Choice) -> Process:
         self._read_definitions()
-        calls = sorted(self._calls(), key=lambda call: call.sequence)
+        calls = list(map(self._decoded, choose(self._timeline())))
         symbols = {
             call.values[0]: Allocation("symbol", call.values[0], call.values[1], call)
             for call in reversed(calls)
@@ -164,47 +186,57 @@ class Trace:
         return self._stacks[native_id, python_id]
 
     def _call(self, origin: Origin) -> Call:
-        api, observer = self._apis[origin.api]
+        api, role = self._apis[origin.api]
         log = self._logs.get(origin.sequence)
+        is_library = role == "library"
         return Call(
             api=api,
-            kind=CALL_KINDS.get(observer, "other"),
+            kind=CALL_KINDS.get(role, "other"),
             sequence=origin.sequence,
             time=origin.time,
             thread=origin.thread,
-            result=origin.result,
+            result=0 if is_library else origin.result,
+            status=origin.result if is_library else 0,
+            stream=origin.stream,
             stack=self._stack(origin.native_stack, origin.python_stack),
             test=self._tests.get(origin.test, ""),
             driver_log=_messages_of_last_failure(log.text) if log else (),
         )
 
-    def _calls(self) -> Iterator[Call]:
-        """Every noted failure, and the first and last of each run of identical calls."""
-        spans: dict[tuple[bytes, bytes], list[tuple[int, Record]]] = {}
-        for record in self._file.history():
-            entry = int.from_bytes(record.packed_words[:8], "little"), record
-            span = spans.setdefault(
-                (record.packed_words[_ORDERING_BYTES:], record.data), [entry] * 2
-            )
-            if entry[0] < span[0][0]:
-                span[0] = entry
-            elif entry[0] > span[1][0]:
-                span[1] = entry
-        kept = dict(entry for span in spans.values() for entry in span)
-        for record in [*self._notes[Kind.CALL], *kept.values()]:
-            origin = unpack_origin(record.packed_words)
-            words = unpack_words(record.packed_words[ORIGIN.size :])
-            observer = self._apis[origin.api][1]
-            yield add_details(self._call(origin), observer, words, record.data, self._known)
+    def _site(self, api: int, native: int, python: int, result: int, kernel_id: int) -> Site:
+        kind = CALL_KINDS.get(self._apis[api][1], "other")
+        kernel = self._known.kernels.get(kernel_id)
+        return Site(kind, (api, native, python), result, kernel[0].signature if kernel else "")
+
+    def _timeline(self) -> list[Entry]:
+        launches = {
+            key for key, (_, role) in self._apis.items() if CALL_KINDS.get(role) == "launch"
+        }
+        site_of, entries = cache(self._site), []
+        for is_noted, records in ((True, self._notes[Kind.CALL]), (False, self._file.history())):
+            for record in records:
+                words = record.packed_words.ljust(_ENTRY.size, b"\0")
+                sequence, api, native, python, result, subject = _ENTRY.unpack_from(words)
+                site = site_of(api, native, python, result, subject if api in launches else 0)
+                entries.append(Entry(sequence, site, subject, is_noted, record))
+        return sorted(entries, key=attrgetter("sequence"))
+
+    def _decoded(self, entry: Entry) -> Call:
+        origin = unpack_origin(entry.record.packed_words)
+        words = unpack_words(entry.record.packed_words[ORIGIN.size :])
+        role = self._apis[origin.api][1]
+        call = add_details(self._call(origin), role, words, entry.record.data, self._known)
+        return replace(call, repeats=entry.repeats) if entry.repeats > 1 else call
 
     def _allocation(self, slot: Slot) -> Allocation:
         made = self._call(slot.made)
         freed = self._call(slot.freed) if slot.freed.sequence else None
-        kind = _MEMORY_KINDS.get(next((w for w in _MEMORY_KINDS if w in made.api), ""), "device")
+        plain: MemoryKind = "managed" if "Managed" in made.api else "device"
+        kind = "graph" if slot.in_graph else _MEMORY_KINDS.get(self._apis[slot.made.api][1], plain)
         width, height, third, channel_format, channels = slot.shape
-        device = slot.device if slot.device < 1 << 31 else 0
+        device = slot.device
         if kind == "array":
-            element = _CHANNEL_BYTES.get(channel_format, 0) * channels
+            element = CHANNEL_BYTES.get(channel_format, 0) * channels
             size = element * width * max(height, 1) * max(third, 1)
             extent = (width, height, third)
             return Allocation(kind, slot.address, size, made, freed, device, extent, element)

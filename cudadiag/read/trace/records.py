@@ -1,4 +1,4 @@
-"""The layout of the tracer's file, as tracer/trace_file.c writes it."""
+"""The layout of the tracer's file, as inject/tracer/file/trace_file.c writes it."""
 
 import struct
 from collections.abc import Iterator
@@ -7,21 +7,17 @@ from typing import NamedTuple
 
 from cudadiag.read.binary.elf import Buffer
 
-_HEADER = struct.Struct("<8s8Q")
+_VERSION = 2
+_HEADER = struct.Struct("<8s11Q")
 _RECORD = struct.Struct("<IHH")
-ORIGIN = struct.Struct("<QQ6I")
-_ALLOCATION = struct.Struct(f"<8Q{ORIGIN.size}s{ORIGIN.size}s")
-_THREAD_SLOTS, _NOTE_BYTES, _BLOCK_BYTES, _BLOCKS, _ALLOCATION_SLOTS = (
-    64,
-    8 << 20,
-    64 << 10,
-    96,
-    1 << 16,
-)
-_NOTES_AT = _HEADER.size + _THREAD_SLOTS * ORIGIN.size
+ORIGIN = struct.Struct("<3Q6I")
+_ALLOCATION = struct.Struct(f"<7QiHH{ORIGIN.size}s{ORIGIN.size}s")
+_IN_FLIGHT_SLOTS, _NOTE_BYTES, _BLOCK_BYTES, _BLOCKS = 256, 8 << 20, 64 << 10, 104
+_MAPS_BYTES, _ALLOCATION_SLOTS = 512 << 10, 1 << 16
+_NOTES_AT = _HEADER.size + _IN_FLIGHT_SLOTS * ORIGIN.size
 _HISTORY_AT = _NOTES_AT + _NOTE_BYTES
 _MAPS_AT = _HISTORY_AT + _BLOCKS * _BLOCK_BYTES
-_ALLOCATIONS_AT = _MAPS_AT + (512 << 10)
+_ALLOCATIONS_AT = _MAPS_AT + _MAPS_BYTES
 TRACE_BYTES = _ALLOCATIONS_AT + _ALLOCATION_SLOTS * _ALLOCATION.size
 
 
@@ -50,6 +46,7 @@ class Kind(IntEnum):
 class Origin(NamedTuple):
     sequence: int
     time: int
+    stream: int
     api: int
     thread: int
     native_stack: int
@@ -77,6 +74,7 @@ class Slot(NamedTuple):
     size: int
     device: int
     shape: tuple[int, ...]
+    in_graph: bool
     made: Origin
     freed: Origin
 
@@ -90,14 +88,17 @@ def unpack_origin(data: Buffer, offset: int = 0) -> Origin:
 
 
 class TraceFile:
-    """The regions of one trace."""
+    """The regions of one trace. Only their used parts are read, since the rest is a hole."""
 
     def __init__(self, data: Buffer) -> None:
-        if len(data) != TRACE_BYTES or data[:16] != b"CUDADIAG" + (1).to_bytes(8, "little"):
+        if len(data) != TRACE_BYTES or data[:16] != b"CUDADIAG" + _VERSION.to_bytes(8, "little"):
             raise DamagedTraceError("not a whole trace")
         self._data = data
-        header = _HEADER.unpack_from(data)
-        _, _, note_bytes, allocations, _, lost, overwritten, exited, unanswered = header
+        note_bytes, blocks, maps_bytes, allocations, _, *rest = _HEADER.unpack_from(data)[2:]
+        lost, overwritten, exited, unanswered, has_python_hook = rest
+        self._blocks: int = min(blocks, _BLOCKS)
+        self._maps_bytes: int = min(maps_bytes, _MAPS_BYTES)
+        self.has_python_hook = bool(has_python_hook)
         self._note_bytes: int = min(note_bytes, _NOTE_BYTES)
         self._allocation_count: int = min(allocations, _ALLOCATION_SLOTS)
         self.lost_records: int = lost
@@ -121,12 +122,12 @@ class TraceFile:
 
     def history(self) -> Iterator[Record]:
         """The kept calls, block by block; the ring leaves the blocks out of order."""
-        for start in range(_HISTORY_AT, _MAPS_AT, _BLOCK_BYTES):
+        for start in range(_HISTORY_AT, _MAPS_AT, _BLOCK_BYTES)[: self._blocks]:
             (used,) = struct.unpack_from("<Q", self._data, start)
             yield from self._records(start + 8, min(used, _BLOCK_BYTES - 8))
 
     def latest_maps(self) -> str:
-        return self._data[_MAPS_AT:_ALLOCATIONS_AT].partition(b"\0")[0].decode(errors="replace")
+        return self._data[_MAPS_AT : _MAPS_AT + self._maps_bytes].decode(errors="replace")
 
     def in_flight(self) -> list[Origin]:
         offsets = range(_HEADER.size, _NOTES_AT, ORIGIN.size)
@@ -134,9 +135,7 @@ class TraceFile:
 
     def allocations(self) -> Iterator[Slot]:
         end = _ALLOCATIONS_AT + self._allocation_count * _ALLOCATION.size
-        for address, size, device, *shape, made, freed in _ALLOCATION.iter_unpack(
-            self._data[_ALLOCATIONS_AT:end]
-        ):
-            yield Slot(
-                address, size, device, tuple(shape), unpack_origin(made), unpack_origin(freed)
-            )
+        for fields in _ALLOCATION.iter_unpack(self._data[_ALLOCATIONS_AT:end]):
+            address, size, *shape, device, in_graph, _, made, freed = fields
+            origins = unpack_origin(made), unpack_origin(freed)
+            yield Slot(address, size, max(device, 0), tuple(shape), bool(in_graph), *origins)

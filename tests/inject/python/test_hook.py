@@ -1,26 +1,47 @@
 """The start-up hook in the program's Python, with made-up stand-ins for the frameworks."""
 
+import subprocess
 import sys
 
 import pytest
 
 from tests.support import errors_in
 
-CUPY = "class cuda:\n    pooled = True\n    def set_allocator(a): cuda.pooled = a\n"
+CUPY = """\
+class cuda:
+    allocator = "pool"
+    malloc_managed = malloc_async = get_current_stream = None
+    class Memory: pass
+    class MemoryPool:
+        def malloc(self, size): pass
+    class memory: pass
+    def set_allocator(allocator): cuda.allocator = allocator
+"""
+JAX = "class Device:\n    def memory_stats(self): pass\n"
+TENSORFLOW = """\
+class config:
+    class experimental:
+        def get_memory_info(device): raise ValueError("no statistics")
+"""
 TORCH = """\
-from . import cuda
 class Tensor: pass
-class _C: _cuda_cudaCachingAllocator_enable = cuda._enable
+class UntypedStorage: pass
+enabled = True
+class _C:
+    _cuda_init = None
+    def _cuda_cudaCachingAllocator_enable(value): globals().update(enabled=value)
+    def _cuda_setMemoryFraction(fraction): assert enabled
+from . import cuda
 for action in cuda.queue: action()
 """
 TORCH_CUDA = """\
-enabled = True
+import torch
 queue = []
 _lazy_call = queue.append
+memory = None
 def get_allocator_backend(): return "native"
-def _enable(value): globals().update(enabled=value)
 class CUDAGraph:
-    def capture_begin(self): assert enabled
+    def capture_begin(self): assert torch.enabled
 """
 USES_CUDA = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)\n"
 
@@ -30,18 +51,19 @@ def python(standin, tmp_path):
     packages = tmp_path / "site-packages"
     (packages / "torch").mkdir(parents=True)
     (packages / "cupy.py").write_text(CUPY)
-    (packages / "jax.py").touch()
+    (packages / "jax.py").write_text(JAX)
+    (packages / "tensorflow.py").write_text(TENSORFLOW)
     (packages / "torch" / "__init__.py").write_text(TORCH)
     (packages / "torch" / "cuda.py").write_text(TORCH_CUDA)
     (packages / "library.py").write_text(
         "import torch\ndef record(): torch.cuda.CUDAGraph().capture_begin()\n"
     )
 
-    def run(code, *options, env=None):
+    def run(code, *options, env=None, exits=0):
         (tmp_path / "program.py").write_text(USES_CUDA + code)
         env = {"PYTHONPATH": str(packages)} | (env or {})
         done = standin.run(*options, sys.executable, "program.py", env=env, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == exits, done.stderr
         return done.stdout.strip(), " ".join(done.report["gaps"])
 
     run.packages = packages
@@ -50,35 +72,85 @@ def python(standin, tmp_path):
 
 def test_pools_are_off_by_default(python):
     code = (
-        "import cupy, jax, os, torch\nprint(cupy.cuda.pooled, torch.cuda.enabled,"
+        "import cupy, jax, os, torch\nprint(cupy.cuda.allocator == 'pool', torch.enabled,"
         " os.environ['XLA_PYTHON_CLIENT_ALLOCATOR'])"
     )
-    assert python(code) == ("None False platform", "")
+    assert python(code) == ("False False platform", "")
 
 
 def test_a_pool_that_is_kept_is_a_gap(python):
-    output, gaps = python("import torch\nprint(torch.cuda.enabled)", "--keep-pools")
+    output, gaps = python("import torch\nprint(torch.enabled)", "--keep-pools")
     assert output == "True"
     assert "PyTorch's memory pool stayed on" in gaps
 
 
 def test_a_fast_run_leaves_pools_on(python):
     assert (
-        python("import cupy, torch\nprint(cupy.cuda.pooled, torch.cuda.enabled)", "--fast")[0]
+        python("import cupy, torch\nprint(cupy.cuda.allocator == 'pool', torch.enabled)", "--fast")[
+            0
+        ]
         == "True True"
     )
 
 
-def test_a_program_that_depends_on_its_pool_keeps_it(python):
-    output, gaps = python(
-        "import torch\nprint(torch.cuda.enabled or torch.cuda.memory_allocated())"
+def test_words_in_the_source_do_not_keep_a_pool(python):
+    code = "import multiprocessing, torch\nprint(torch.enabled and torch.cuda.memory_allocated())"
+    assert python(code) == ("False", "")
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("import torch; torch._C._cuda_setMemoryFraction(0.5)", "limited its size"),
+        ("import torch; torch._C._cuda_cudaCachingAllocator_enable(True)", "turned it on"),
+        ("import cupy; cupy.cuda.set_allocator(print)", "an allocator of its own"),
+        ("import jax, os; os.environ['XLA_PYTHON_CLIENT_ALLOCATOR'] = 'bfc'", "XLA_PYTHON"),
+        ("import os; os.environ['PYTORCH_NO_CUDA_MEMORY_CACHING'] = '0'; import torch", "not to 1"),
+    ],
+)
+def test_a_pool_that_the_program_needs_or_chooses_is_named(python, code, reason):
+    assert reason in python(code)[1]
+
+
+def test_a_step_that_fails_is_a_gap_and_does_not_reach_the_program(python):
+    (python.packages / "cupy.py").write_text("cuda = None")
+    output, gaps = python("import cupy\nprint('went on')", exits=3)
+    assert (output, "CuPy's memory pool could not be turned off (AttributeError" in gaps) == (
+        "went on",
+        True,
     )
-    assert output == "True"
-    assert "memory_allocated" in gaps
+
+
+@pytest.fixture
+def pool_library(standin, tmp_path):
+    """Builds a file of the given name that allocates."""
+
+    def build(name):
+        source = (
+            "int cuMemAlloc_v2(long *, long); int take(long n) { cuMemAlloc_v2(&n, n); return 0; }"
+        )
+        command = ["cc", "-shared", "-fPIC", standin.folder / "libcuda.so.1", "-xc", "-"]
+        subprocess.run([*command, "-o", tmp_path / name], input=source, text=True, check=True)
+        return f"ctypes.CDLL('{tmp_path / name}').take"
+
+    return build
+
+
+def test_statistics_count_only_the_frameworks_own_memory(python, pool_library):
+    own, other = pool_library("libtensorflow_framework.so"), pool_library("libother.so")
+    code = f"import tensorflow as tf\n{own}(1000), {other}(4096), {own}(512)\n"
+    output, _ = python(code + "print(tf.config.experimental.get_memory_info('GPU:0'))")
+    assert output == "{'current': 1536, 'peak': 1536}"
+
+
+def test_a_pool_is_named_when_the_hook_is_skipped(standin, pool_library):
+    code = f"{USES_CUDA}{pool_library('libc10_cuda.so')}(64)"
+    done = standin.run(sys.executable, "-I", "-c", code)
+    assert "PyTorch's memory pool stayed on, because cudadiag's start-up" in done.report["gaps"][0]
 
 
 def test_a_librarys_capture_gets_the_pool_back(python):
-    output, gaps = python("import library, torch\nprint(torch.cuda.enabled)\nlibrary.record()")
+    output, gaps = python("import library, torch\nprint(torch.enabled)\nlibrary.record()")
     assert output == "False"
     assert "graph was captured" in gaps
 

@@ -8,17 +8,21 @@ from cudadiag.read.trace.process import Trace
 from tests.support import STANDIN
 
 
-@pytest.fixture(scope="session", params=["plain", "sanitized"])
+@pytest.fixture(scope="session", params=["plain", "address", "thread"])
 def preload(request, tracer, tmp_path_factory):
-    """What to preload: the tracer as it ships, or built with AddressSanitizer and UBSan."""
+    """What to preload: the tracer as it ships, or built with UBSan and ASan or TSan."""
     if request.param == "plain":
         return str(tracer)
-    asked = subprocess.run(["cc", "-print-file-name=libasan.so"], capture_output=True, text=True)
+    name = f"lib{request.param[0]}san.so"
+    asked = subprocess.run(["cc", f"-print-file-name={name}"], capture_output=True, text=True)
     runtime = asked.stdout.strip()
     if not os.path.isabs(runtime):
-        pytest.skip("needs the compiler's AddressSanitizer")
+        pytest.skip(f"needs the compiler's {name}")
     library = tmp_path_factory.mktemp("sanitized") / tracer.name
-    compile_tracer(library, ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"])
+    compile_tracer(
+        library,
+        ["-g", "-Werror", f"-fsanitize={request.param},undefined", "-fno-sanitize-recover=all"],
+    )
     return f"{runtime}:{library}"
 
 
@@ -37,6 +41,8 @@ def traced(standin, preload, tmp_path):
                 "LD_PRELOAD": ":".join(filter(None, [before, preload, after])),
                 "CUDADIAG_TRACE_DIR": str(folder),
                 "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:verify_asan_link_order=0",
+                "TSAN_OPTIONS": "handle_segv=0:die_after_fork=0:report_thread_leaks=0"
+                ":atexit_sleep_ms=0",
             }
         )
         command = command or [standin.client, *steps]
@@ -47,6 +53,7 @@ def traced(standin, preload, tmp_path):
         done.files = sorted(folder.glob("*.trace"), key=lambda path: path.stat().st_ino)
         traces = [Trace(path.read_bytes()) for path in done.files if path.stat().st_size]
         done.processes = [trace.process(detailed=True) for trace in traces]
+        done.disk = [path.stat().st_blocks * 512 for path in done.files]
         done.sizes = [path.stat().st_size for path in done.files]
         for path in done.files:
             path.unlink()

@@ -44,6 +44,14 @@ SAME = {
     "DEVICE_MINOR": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
     "DEVICE_SHARED_OPT_IN": "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
     "DEVICE_RESERVED_SHARED": "CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK",
+    "DEVICE_TEXTURE_ALIGNMENT": "CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT",
+    "DEVICE_PITCH_ALIGNMENT": "CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT",
+    "SIZEOF_MEMSET_NODE": "sizeof(CUDA_MEMSET_NODE_PARAMS)",
+    "SIZEOF_RESOURCE": "sizeof(CUDA_RESOURCE_DESC)",
+    "OFFSET_OF_NODE_PARAMETERS": "offsetof(CUgraphNodeParams, alloc)",
+    "NODE_MEMORY_ALLOCATION": "CU_GRAPH_NODE_TYPE_MEM_ALLOC",
+    "STREAM_LEGACY": "CU_STREAM_LEGACY",
+    "STREAM_PER_THREAD": "CU_STREAM_PER_THREAD",
     "LIMIT_STACK_SIZE": "CU_LIMIT_STACK_SIZE",
     "EVENT_DISABLE_TIMING": "CU_EVENT_DISABLE_TIMING",
     "LAUNCH_END": "CU_LAUNCH_PARAM_END_AS_INT",
@@ -51,6 +59,7 @@ SAME = {
     "LAUNCH_BUFFER_SIZE": "CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT",
 }
 SAME_OFFSETS = {
+    ("allocation_node", "CUDA_MEM_ALLOC_NODE_PARAMS"): {"size": "bytesize", "address": "dptr"},
     ("launch_config", "CUlaunchConfig"): {
         "shape.block": "blockDimX",
         "shape.shared": "sharedMemBytes",
@@ -79,7 +88,9 @@ def include():
 
 
 def test_every_constant_and_offset(include, build_c):
-    declared = re.findall(r"\b([A-Z][A-Z0-9_]+) = \d", (SOURCE_FOLDER / "driver_abi.h").read_text())
+    declared = re.findall(
+        r"\b([A-Z][A-Z0-9_]+) = \d", (SOURCE_FOLDER / "file/driver_abi.h").read_text()
+    )
     assert sorted(declared) == sorted(SAME)
     checks = [f"(long){ours} == (long){theirs}" for ours, theirs in SAME.items()]
     for (ours, theirs), fields in SAME_OFFSETS.items():
@@ -93,7 +104,7 @@ def test_every_constant_and_offset(include, build_c):
         ]
     source = '#include <stddef.h>\n#include <cuda.h>\n#include "driver_abi.h"\nint main(void) {}\n'
     source += "".join(f'_Static_assert({check}, "");\n' for check in checks)
-    assert build_c("abi", source, f"-I{include}", f"-I{SOURCE_FOLDER}")
+    assert build_c("abi", source, f"-I{include}", f"-I{SOURCE_FOLDER}/file")
 
 
 def prototypes(include):
@@ -113,18 +124,17 @@ def prototypes(include):
 def test_every_wrapper_has_the_drivers_number_of_word_sized_arguments(include):
     known, unknown = prototypes(include), []
     twins = {"HOOK": [""], "SYNC": ["", "_ptds"], "ASYNC": ["", "_ptsz"]}
-    hooks = re.findall(
-        r"^(\w+)\((\w+), (\d+),", (SOURCE_FOLDER / "hooks.def").read_text(), re.MULTILINE
-    )
-    for macro, base, arity in hooks:
+    lines = (SOURCE_FOLDER / "hooks/hooks.def").read_text()
+    hooks = re.findall(r"^(\w+)\((\w+), (\d+), \w+(?:, (\d+))?", lines, re.MULTILINE)
+    for macro, base, arity, stream in hooks:
         for name in (base + suffix for suffix in twins[macro]):
             if name not in known:
                 unknown.append(name)
                 continue
-            assert len(known[name]) == int(arity), name
-            assert not [
-                p for p in known[name] if re.match(r"(float|double|CUipc|CUmemLocation)\w* \w+$", p)
-            ], name
+            by_value = [p for p in known[name] if re.match(r"(CUipc|CUmemLocation)\w* \w+$", p)]
+            # A handle's 8 words follow the six registers.
+            assert int(arity) == (14 if by_value else len(known[name])), name
+            assert not stream or known[name][int(stream)].startswith("CUstream "), name
     # Which of these a header declares depends on its version.
     assert set(unknown) <= {"cuGetProcAddress", "cuCtxSynchronize_v2", "cuEventElapsedTime_v2"}
 

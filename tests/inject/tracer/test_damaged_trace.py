@@ -12,7 +12,8 @@ from cudadiag.recording.traces import read_traces
 from tests.fuzzing import SEEDED, overwrites
 
 SPANS = [
-    (0, 9000),
+    (0, 200),
+    (layout._NOTES_AT - 100, layout._NOTES_AT + 6000),
     (layout._HISTORY_AT, layout._HISTORY_AT + 900),
     (layout._ALLOCATIONS_AT, layout._ALLOCATIONS_AT + 300),
 ]

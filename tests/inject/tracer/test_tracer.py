@@ -124,6 +124,10 @@ def test_a_long_run_is_bounded_and_keeps_its_start_its_end_and_its_live_buffers(
     assert failures(process) == [("cuMemcpyHtoD_v2", 1)]
 
 
+def test_a_short_run_takes_little_disk(traced):
+    assert traced("init", "overrun", "kill").disk[0] < 300_000
+
+
 def test_with_no_room_for_a_trace_the_program_still_runs(traced):
     done = traced(
         "init", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
@@ -169,7 +173,9 @@ uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintp
 """
 
 
-def test_a_users_auditor_keeps_working(traced, build_c):
+def test_a_users_auditor_keeps_working(traced, build_c, preload):
+    if "libtsan" in preload:
+        pytest.skip("ThreadSanitizer does not start beside an auditor")
     done = traced(
         "overrun",
         "look-up",

@@ -1,0 +1,46 @@
+"""Finds a process's allocations by address, in time that does not grow with their number."""
+
+from bisect import bisect_right
+from collections import defaultdict
+
+from cudadiag.model.trace import Allocation, Process
+
+_PROCESSES_KEPT = 64
+
+
+class AllocationIndex:
+    """A buffer of up to 2^k bytes touches at most two aligned spans of 2^k bytes."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.symbols = [buffer for buffer in process.allocations if buffer.kind == "symbol"]
+        self._spans: dict[tuple[int, int], list[Allocation]] = defaultdict(list)
+        for buffer in sorted(process.allocations, key=lambda buffer: buffer.made.sequence):
+            if buffer.kind not in ("array", "symbol") and buffer.size > 0:
+                bits = buffer.size.bit_length()
+                for span in {buffer.address >> bits, (buffer.end - 1) >> bits}:
+                    self._spans[bits, span].append(buffer)
+        self._scales = {bits for bits, _ in self._spans}
+
+    def holders(self, address: int, moment: int) -> list[Allocation]:
+        """Of the buffers made by then that hold the address, the latest of each size; in order."""
+        found = [symbol for symbol in self.symbols if symbol.holds(address)]
+        for bits in self._scales:
+            buffers = self._spans.get((bits, address >> bits), [])
+            made = bisect_right(buffers, moment, key=lambda buffer: buffer.made.sequence)
+            earlier = (buffers[at] for at in range(made - 1, -1, -1))
+            if latest := next((buffer for buffer in earlier if buffer.holds(address)), None):
+                found.append(latest)
+        return sorted(found, key=lambda buffer: buffer.made.sequence)
+
+
+_indexes: dict[int, AllocationIndex] = {}
+
+
+def index_of(process: Process) -> AllocationIndex:
+    """Kept by identity, since hashing a process would read all of it."""
+    if id(process) not in _indexes:
+        if len(_indexes) >= _PROCESSES_KEPT:
+            _indexes.clear()
+        _indexes[id(process)] = AllocationIndex(process)
+    return _indexes[id(process)]

@@ -1,0 +1,43 @@
+"""Turns JAX's pool off, and keeps its memory statistics."""
+
+from __future__ import annotations
+
+import ctypes
+
+from .notes import attempt
+from .pools import turn_off_by_variable, wrap
+from .tracer import Meter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _capacity(device: int) -> int:
+    total = ctypes.c_size_t()
+    ctypes.CDLL("libcuda.so.1").cuDeviceTotalMem_v2(ctypes.byref(total), device)
+    return total.value
+
+
+def on_import(jax: Any) -> None:
+    if not turn_off_by_variable("JAX", "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"):
+        return
+    meter = Meter("xla_cuda_plugin")
+
+    def statistics(read: Any, device: Any) -> Any:
+        found = read(device)
+        if found or device.platform != "gpu":
+            return found
+        size, buffers = meter.read(device.local_hardware_id)
+        return {
+            "num_allocs": buffers["allocated"],
+            "bytes_in_use": size["current"],
+            "peak_bytes_in_use": size["peak"],
+            "bytes_limit": _capacity(device.local_hardware_id),
+            "pool_bytes": size["current"],
+            "peak_pool_bytes": size["peak"],
+            **dict.fromkeys(("bytes_reserved", "peak_bytes_reserved"), 0),
+            **dict.fromkeys(("largest_alloc_size", "largest_free_block_bytes"), 0),
+        }
+
+    attempt(lambda: wrap(jax.Device, "memory_stats", statistics), "count JAX's memory")

@@ -1,0 +1,44 @@
+"""Tells cudadiag what could not be done. runner/hook_notes.py reads these notes."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# Read now, since the program may clear its environment.
+POOLS = os.environ.get("CUDADIAG_POOLS", "")
+_PATH = os.path.join(os.environ.get("CUDADIAG_TRACE_DIR", ""), "hook-notes")
+_written: set[str] = set()
+
+
+def _write(*fields: str) -> None:
+    line = "\t".join(" ".join(field.split())[:200] for field in fields) + "\n"
+    if line in _written or not os.path.isabs(_PATH):
+        return
+    _written.add(line)
+    try:
+        with open(_PATH, "a", encoding="utf-8", errors="replace") as notes:
+            notes.write(line)
+    except OSError:
+        return  # the run has ended, or the disk is full, which leaves the process untraced too
+
+
+def pool_is_on(framework: str, reason: str) -> None:
+    _write("pool-on", framework, reason)
+
+
+def attempt(step: Callable[[], object], purpose: str, *, pool_of: str = "") -> None:
+    """Whatever goes wrong, the program must not see it, and the report must."""
+    try:
+        step()
+    except Exception as error:
+        problem = f"{type(error).__name__}: {error}"
+        if not pool_of:
+            _write("step-failed", purpose, problem)
+        elif POOLS == "keep":
+            pool_is_on(pool_of, "it was asked to")
+        else:
+            _write("pool-step-failed", pool_of, problem)

@@ -1,0 +1,34 @@
+"""The tracer's own functions. With no tracer they do nothing, and the report says that."""
+
+from __future__ import annotations
+
+import ctypes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FIELDS = ("current", "peak", "allocated", "freed")
+_process = ctypes.CDLL(None)
+
+
+def call(name: str, *arguments: Any) -> int:
+    function = getattr(_process, f"cudadiag_{name}", None)
+    return int(function(*arguments)) if function else 0
+
+
+class Meter:
+    """Counts the GPU memory that one library allocates while the meter runs."""
+
+    def __init__(self, library: str) -> None:
+        self._library = library.encode()
+        self._number = call("run_meter", self._library, 1)
+
+    def run(self, is_running: bool) -> None:
+        call("run_meter", self._library, int(is_running))
+
+    def read(self, device: int, *, reset_peak: bool = False) -> list[dict[str, int]]:
+        """The figures of the bytes, and those of the buffers."""
+        words = (ctypes.c_uint64 * 8)()
+        call("read_meter", self._number, device, int(reset_peak), words)
+        return [{name: words[at + i] for i, name in enumerate(_FIELDS)} for at in (0, 4)]

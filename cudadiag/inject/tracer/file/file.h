@@ -1,0 +1,78 @@
+// The lowest layer: the trace's file, a hash table, and the way to the real driver.
+#pragma once
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "driver_abi.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+// AddressSanitizer calls dlsym before it can run instrumented code.
+#define EARLY __attribute__((no_sanitize("address", "undefined", "thread")))
+
+// An integer or pointer argument. The upper half of a 32-bit one is undefined: cast before use.
+typedef uint64_t word;
+
+enum record_kind {
+  PROCESS = 1, ANCESTOR, VARIABLE, API, MODULE, NATIVE_STACK, PYTHON_FRAME, PYTHON_STACK,
+  DEVICE, IMAGE, KERNEL, MAPS, TEST, CALL, DRIVER_LOG,
+};
+
+// Who made a call, when, and in which stream. A call with no stream has 0.
+struct origin {
+  word sequence, time, stream;
+  uint32_t api, thread, native_stack, python_stack, test, result;
+};
+
+struct allocation {
+  word address, size, shape[5];
+  int32_t device;
+  uint16_t in_graph, meter;
+  struct origin made, freed;
+};
+
+enum { ALLOCATION_SLOTS = 1 << 16, MAPS_BYTES = 512 << 10, MAX_DEVICES = 64 };
+
+// trace_file.c. From next_sequence on, they need the lock.
+bool map_trace(const char *folder);
+void unmap_trace(void);
+void lock_trace(void);
+void unlock_trace(void);
+word next_sequence(void);
+uint32_t next_id(void);
+bool write_note(enum record_kind, const word *, size_t words, const void *, size_t bytes);
+void write_history(enum record_kind, const word *, size_t words, const void *, size_t bytes);
+void write_latest_maps(const char *maps, size_t size);
+void count_lost(void);
+void count_unanswered(int contexts);
+void mark_exited(void);
+void mark_python_hook(void);
+struct origin *claim_in_flight(const struct origin *);  // null if every slot is taken
+struct allocation *allocation_slot(uint32_t index);     // null if the disk is full
+
+// hash_table.c: a fixed-size map that forgets old keys when it is crowded. Needs the lock.
+word mix(word hash, word value);
+word *table_entry(word key);
+void reset_table(void);
+
+// driver.c
+typedef void *dlsym_function(void *, const char *);
+dlsym_function *next_dlsym(void);
+void *quiet_dlsym(void *handle, const char *name);
+void *driver_function(const char *name);
+int current_device(void);
+
+// Calls a driver function for the tracer's own use; -1 where this driver lacks it.
+#define ASK_DRIVER(name, signature, ...)                                    \
+  ({                                                                        \
+    static void *cached;                                                    \
+    void *target = __atomic_load_n(&cached, __ATOMIC_RELAXED);              \
+    if (!target) {                                                          \
+      target = driver_function(#name);                                      \
+      __atomic_store_n(&cached, target, __ATOMIC_RELAXED);                  \
+    }                                                                       \
+    target ? ((int(*) signature)target)(__VA_ARGS__) : -1;                  \
+  })

@@ -1,0 +1,29 @@
+// A map from hashes to numbers that never allocates. Forgetting a key only repeats a note.
+#include "file.h"
+
+#include <string.h>
+
+enum { ENTRIES = 1 << 17, PROBES = 8 };
+
+static struct {
+  word key, value;
+} entries[ENTRIES];
+
+word mix(word hash, word value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15ull + 1;
+  return hash ^ hash >> 29;
+}
+
+// The value for `key`, which is zero if the key is new.
+word *table_entry(word key) {
+  size_t index = key % ENTRIES;
+  for (int probe = 0; probe < PROBES && entries[index].key && entries[index].key != key; ++probe)
+    index = (index + 1) % ENTRIES;
+  if (entries[index].key != key) {
+    entries[index].key = key;
+    entries[index].value = 0;
+  }
+  return &entries[index].value;
+}
+
+void reset_table(void) { memset(entries, 0, sizeof entries); }

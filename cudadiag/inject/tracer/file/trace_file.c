@@ -1,0 +1,176 @@
+// The trace is one shared mapping, so it survives a crash or closed descriptors. The file is
+// sparse: each region takes disk space only as it fills.
+#include "file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+  LAYOUT_VERSION = 2,
+  IN_FLIGHT_SLOTS = 256,
+  NOTE_BYTES = 8 << 20,
+  BLOCK_BYTES = (64 << 10) - 8,
+  BLOCKS = 104,
+  FIRST_BLOCKS_KEPT = 16,
+  LEAST_GROWTH = 16 << 10,
+};
+
+struct record_header {
+  uint32_t byte_count;
+  uint16_t kind, word_count;
+};
+
+// read/trace/records.py mirrors this layout.
+struct trace {
+  char magic[8];
+  word version, note_bytes, blocks, maps_bytes, allocation_count, sequence, lost;
+  word overwritten_blocks, exited, unanswered_contexts, has_python_hook;
+  struct origin in_flight[IN_FLIGHT_SLOTS];
+  unsigned char notes[NOTE_BYTES];
+  struct block {
+    word used;
+    unsigned char records[BLOCK_BYTES];
+  } history[BLOCKS];
+  char latest_maps[MAPS_BYTES];
+  struct allocation allocations[ALLOCATION_SLOTS];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct trace *trace;
+static char path[PATH_MAX];
+static struct {
+  size_t notes, history, latest_maps, allocations;
+} reserved;
+static unsigned current_block;
+static uint32_t last_id;
+static bool has_python_hook;
+
+void lock_trace(void) { pthread_mutex_lock(&lock); }
+void unlock_trace(void) { pthread_mutex_unlock(&lock); }
+word next_sequence(void) { return ++trace->sequence; }
+uint32_t next_id(void) { return ++last_id; }
+void count_lost(void) { ++trace->lost; }
+void count_unanswered(int contexts) { trace->unanswered_contexts += contexts; }
+void mark_exited(void) { trace->exited = true; }
+
+void mark_python_hook(void) {
+  has_python_hook = true;
+  if (trace) trace->has_python_hook = true;
+}
+
+// On a full disk, writing to a hole would kill the program with SIGBUS. The file is opened anew
+// each time, since the program may close any descriptor.
+static bool reserve(size_t *have, size_t start, size_t capacity, size_t needed) {
+  if (needed <= *have) return true;
+  if (needed > capacity) return false;
+  size_t wanted = LEAST(capacity, needed + *have + LEAST_GROWTH);
+  int cancellation;  // a thread must not be cancelled while it holds our lock
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+  int file = open(path, O_RDWR | O_CLOEXEC);
+  if (file >= 0 && !posix_fallocate(file, start + *have, wanted - *have)) *have = wanted;
+  if (file >= 0) close(file);
+  pthread_setcancelstate(cancellation, NULL);
+  return needed <= *have;
+}
+#define RESERVE(region, needed) \
+  reserve(&reserved.region, offsetof(struct trace, region), sizeof trace->region, needed)
+
+struct origin *claim_in_flight(const struct origin *origin) {
+  for (unsigned i = 0; i < IN_FLIGHT_SLOTS; ++i) {
+    struct origin *slot = &trace->in_flight[i];
+    if (!slot->sequence) return *slot = *origin, slot;
+  }
+  return NULL;
+}
+
+struct allocation *allocation_slot(uint32_t index) {
+  if (!RESERVE(allocations, (index + 1) * sizeof(struct allocation))) return NULL;
+  if (index >= trace->allocation_count) trace->allocation_count = index + 1;
+  return &trace->allocations[index];
+}
+
+static size_t record_size(size_t word_count, size_t byte_count) {
+  return sizeof(struct record_header) + word_count * sizeof(word) + (byte_count + 7) / 8 * 8;
+}
+
+static void append(unsigned char *region, word *used, enum record_kind kind, const word *words,
+                   size_t word_count, const void *bytes, size_t byte_count) {
+  struct record_header header = {byte_count, kind, word_count};
+  unsigned char *at = mempcpy(region + *used, &header, sizeof header);
+  if (word_count) at = mempcpy(at, words, word_count * sizeof(word));
+  if (byte_count) memcpy(at, bytes, byte_count);
+  // Published last, so a killed process leaves no half record.
+  __atomic_store_n(used, *used + record_size(word_count, byte_count), __ATOMIC_RELEASE);
+}
+
+bool write_note(enum record_kind kind, const word *words, size_t word_count, const void *bytes,
+                size_t byte_count) {
+  if (!RESERVE(notes, trace->note_bytes + record_size(word_count, byte_count)))
+    return count_lost(), false;
+  append(trace->notes, &trace->note_bytes, kind, words, word_count, bytes, byte_count);
+  return true;
+}
+
+// The history keeps a run's first calls for good, and after them a ring of the latest. On a full
+// disk the ring is smaller.
+static void start_next_block(void) {
+  if (++current_block == trace->blocks) {
+    if (RESERVE(history, (trace->blocks + 1) * sizeof(struct block))) ++trace->blocks;
+    else current_block = LEAST(FIRST_BLOCKS_KEPT, trace->blocks - 1);
+  }
+  if (trace->history[current_block].used) ++trace->overwritten_blocks;
+  trace->history[current_block].used = 0;
+}
+
+void write_history(enum record_kind kind, const word *words, size_t word_count, const void *bytes,
+                   size_t byte_count) {
+  if (trace->history[current_block].used + record_size(word_count, byte_count) > BLOCK_BYTES)
+    start_next_block();
+  struct block *block = &trace->history[current_block];
+  append(block->records, &block->used, kind, words, word_count, bytes, byte_count);
+}
+
+void write_latest_maps(const char *maps, size_t size) {
+  if (!RESERVE(latest_maps, size)) return;
+  memcpy(trace->latest_maps, maps, size);
+  trace->maps_bytes = size;
+}
+
+// If this fails, the empty file that stays behind tells cudadiag that the process went untraced.
+bool map_trace(const char *folder) {
+  snprintf(path, sizeof path, "%s/%d-XXXXXX.trace", folder, getpid());
+  int file = mkostemps(path, strlen(".trace"), O_CLOEXEC);
+  if (file < 0) return false;
+  memset(&reserved, 0, sizeof reserved);
+  struct rlimit limit;  // past it we would get SIGXFSZ
+  struct trace *mapping = MAP_FAILED;
+  if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= sizeof *trace) {
+    if (!ftruncate(file, sizeof *trace) && !posix_fallocate(file, 0, offsetof(struct trace, notes)) &&
+        RESERVE(notes, 1) && RESERVE(history, sizeof(struct block)))
+      mapping = mmap(NULL, sizeof *trace, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapping == MAP_FAILED && ftruncate(file, 0)) unlink(path);
+  }
+  close(file);
+  if (mapping == MAP_FAILED) return false;
+  lock_trace();
+  trace = mapping;
+  current_block = 0;
+  trace->version = LAYOUT_VERSION;
+  trace->blocks = 1;
+  trace->has_python_hook = has_python_hook;
+  memcpy(trace->magic, "CUDADIAG", sizeof trace->magic);
+  unlock_trace();
+  return true;
+}
+
+void unmap_trace(void) {
+  munmap(trace, sizeof *trace);
+  trace = NULL;
+}

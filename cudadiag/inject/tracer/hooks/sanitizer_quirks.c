@@ -1,0 +1,50 @@
+// Makes up for two things that compute-sanitizer does to the program.
+#include "hooks.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// It drops empty variables from the environment. cudadiag lists them, separated by '='.
+__attribute__((constructor)) static void restore_empty_variables(void) {
+  const char *list = getenv("CUDADIAG_EMPTY_VARIABLES");
+  char *names = list ? strdup(list) : NULL, *rest = names, *name;
+  while ((name = strsep(&rest, "="))) setenv(name, "", false);
+  free(names);
+}
+
+// In a child forked after CUDA was initialised, its first CUDA call waits for a sanitizer thread
+// that the fork left behind, before any driver function is reached. To see that wait, and the
+// user's line, the child redirects the sanitizer library's own import of pthread_cond_wait.
+static struct dl_phdr_info collector;
+
+static int noted_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+  // The sanitizer may start threads of its own here, for which waiting is normal.
+  if (syscall(SYS_gettid) != getpid()) return pthread_cond_wait(condition, mutex);
+  static const struct hook hook = {"cuCtxSynchronize", &role_wait, 0, NO_STREAM, false, UINT32_MAX};
+  struct call call = {
+      .hook = &hook, .target = pthread_cond_wait, .arguments = {(word)condition, (word)mutex}};
+  dispatch(&call);
+  return call.result;
+}
+
+static void *choose_wait(const char *name, void **slot, void *unused) {
+  (void)slot, (void)unused;
+  return strcmp(name, "pthread_cond_wait") ? NULL : noted_wait;
+}
+
+static void redirect_wait(void) { replace_imports(&collector, choose_wait, NULL); }
+
+static int find_collector(struct dl_phdr_info *module, size_t size, void *unused) {
+  (void)size, (void)unused;
+  if (!strstr(module->dlpi_name, "libsanitizer-collection")) return 0;
+  collector = *module;
+  return 1;
+}
+
+void watch_forked_children(void) {
+  if (dl_iterate_phdr(find_collector, NULL)) pthread_atfork(NULL, NULL, redirect_wait);
+}

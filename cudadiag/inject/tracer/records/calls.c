@@ -1,0 +1,146 @@
+// Writes a call into the trace.
+#include "records.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NOTES_PER_SITE = 8, MAP_SNAPSHOTS = 4, MAX_TEXT = 1024 };
+enum { ORIGIN_WORDS = sizeof(struct origin) / sizeof(word) };
+
+static __thread uint32_t thread_id;
+
+void forget_thread(void) { thread_id = 0; }
+
+void detail(struct call *call, word value) { call->details[call->detail_count++] = value; }
+
+void detail_arguments(struct call *call) {
+  for (unsigned i = 0; i < call->hook->arity; ++i) detail(call, ARGUMENT(i));
+}
+
+void keep_arguments(struct call *call) {
+  detail_arguments(call);
+  call->keep = true;
+}
+
+void keep_bytes(struct call *call, const void *bytes, size_t count) {
+  call->bytes = bytes;
+  call->byte_count = bytes ? count : 0;
+}
+
+void keep_text(struct call *call, const char *text) {
+  if (text) keep_bytes(call, text, strnlen(text, MAX_TEXT));
+}
+
+word launched_kernel(const struct call *call) {
+  unsigned position = call->hook->role->kernel_argument;
+  return position ? ARGUMENT(position - 1) : 0;
+}
+
+static word stream_of(const struct call *call) {
+  int position = call->hook->stream_argument;
+  if (position == NO_STREAM) return 0;
+  word stream = position >= 0 ? ARGUMENT(position) : 0;
+  if (position == STREAM_IN_CONFIG && POINTER(0))
+    stream = (word)((const struct launch_config *)POINTER(0))->stream;
+  return stream ? stream : call->hook->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+}
+
+// Needs the lock.
+static void name_api(const struct hook *hook) {
+  if ((*table_entry(mix(API, hook->id)))++) return;
+  char text[256], *end = stpcpy(stpcpy(stpcpy(text, hook->name), " "), hook->role->name);
+  write_note(API, &(word){hook->id}, 1, text, end - text);
+}
+
+void locate(struct call *call) {
+  struct origin *origin = &call->origin;
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  if (!thread_id) thread_id = syscall(SYS_gettid);
+  origin->time = now.tv_sec * 1000000000ull + now.tv_nsec;
+  origin->api = call->hook->id;
+  origin->stream = stream_of(call);
+  origin->thread = thread_id;
+  origin->python_stack = python_stack();
+  origin->native_stack =
+      native_stack(mix(mix(origin->api, origin->python_stack), launched_kernel(call)));
+  lock_trace();
+  name_api(call->hook);
+  origin->sequence = next_sequence();
+  origin->test = current_test();
+  // A core dump or a hang ends the process inside the call, so the call is noted first.
+  call->in_flight = claim_in_flight(origin);
+  unlock_trace();
+}
+
+void leave_call(struct call *call) {
+  if (!call->in_flight) return;
+  lock_trace();
+  call->in_flight->sequence = 0;
+  unlock_trace();
+}
+
+// How often this line has had this result before.
+word count_repeat(const struct call *call, int result) {
+  const struct origin *origin = &call->origin;
+  word site = mix(mix(mix(CALL, origin->native_stack), origin->python_stack), result);
+  lock_trace();
+  word repeats = (*table_entry(site))++;
+  unlock_trace();
+  return repeats;
+}
+
+static void note_driver_log(word sequence) {
+  static char log[25600];  // the most that the driver keeps
+  static bool busy;
+  if (__atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE)) return;
+  size_t size = sizeof log;
+  if (!ASK_DRIVER(cuLogsDumpToMemory, (void *, char *, size_t *, unsigned), NULL, log, &size, 0)) {
+    size = strnlen(log, LEAST(size, sizeof log));
+    size_t kept = LEAST(size, 2048);
+    lock_trace();
+    write_note(DRIVER_LOG, &sequence, 1, log + size - kept, kept);
+    unlock_trace();
+  }
+  __atomic_store_n(&busy, false, __ATOMIC_RELEASE);
+}
+
+static void note_first_failure(const struct call *call) {
+  static unsigned snapshots;
+  if (__atomic_fetch_add(&snapshots, 1, __ATOMIC_RELAXED) < MAP_SNAPSHOTS) snapshot_maps(true);
+  if (cuda_is_initialized()) note_driver_log(call->origin.sequence);
+}
+
+static void write_call(const struct call *call, bool for_good) {
+  word words[ORIGIN_WORDS + COUNT(call->details)];
+  size_t count = ORIGIN_WORDS + call->detail_count;
+  memcpy(words, &call->origin, sizeof call->origin);
+  memcpy(words + ORIGIN_WORDS, call->details, call->detail_count * sizeof(word));
+  lock_trace();
+  if (!for_good || !write_note(CALL, words, count, call->bytes, call->byte_count))
+    write_history(CALL, words, count, call->bytes, call->byte_count);
+  unlock_trace();
+}
+
+// `describe` fills in the details, and says whether a call that succeeded is kept.
+void record_call(struct call *call, void (*describe)(struct call *)) {
+  _Alignas(word) unsigned char scratch[MAX_ARGUMENT_BYTES];
+  // Teardown at exit and "not ready yet" are answers, not failures.
+  bool is_answer = call->result == RESULT_DEINITIALIZED || call->result == RESULT_NOT_READY;
+  bool failed = call->result && (!is_answer || call->hook->role->is_library);
+  if (failed && !call->origin.sequence) locate(call);
+  call->origin.result = call->result;
+  word repeats = failed ? count_repeat(call, call->result) : 0;
+  // Before the details, whose own questions to the driver would bury the driver's message.
+  if (failed && !repeats && !call->hook->role->is_library) note_first_failure(call);
+  call->scratch = scratch;
+  if (describe) describe(call);
+  bool is_kept = failed || (call->keep && !call->result);
+  if (is_kept && !call->origin.sequence) locate(call);
+  if (call->notable && !failed) repeats = count_repeat(call, call->result);
+  if (is_kept) write_call(call, (failed || call->notable) && repeats < NOTES_PER_SITE);
+  call->scratch = NULL;
+  call->bytes = NULL;
+}

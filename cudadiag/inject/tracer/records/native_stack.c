@@ -1,0 +1,134 @@
+// Numbers each distinct chain of return addresses. They are named after the run.
+#include "records.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+
+enum { MAX_FRAMES = 48, SETS = 2048, WAYS = 4 };
+
+struct stack {
+  word top;  // the address of the frame that took this stack
+  uint32_t id, depth;
+  word returns[MAX_FRAMES];
+  uint32_t slots[MAX_FRAMES];  // where each return address lay, in bytes above `top`
+};
+
+static struct stack recent[SETS][WAYS];
+static unsigned next_way;
+static unsigned long long modules_seen;
+
+void reset_native_stacks(void) {
+  memset(recent, 0, sizeof recent);
+  modules_seen = 0;
+}
+
+// Unwinding costs microseconds a frame. If the stack is as deep as before and every return address
+// is still in its place, it is the same stack. Each match proves that the next slot is readable.
+__attribute__((no_sanitize("address", "thread"))) static bool is_current(const struct stack *stack,
+                                                                         word top) {
+#if defined(__x86_64__)
+  if (stack->top != top) return false;
+  for (uint32_t i = 0; i < stack->depth; ++i)
+    if (*(const word *)(top + stack->slots[i]) != stack->returns[i]) return false;
+  return true;
+#else
+  (void)stack, (void)top;
+  return false;  // elsewhere a return address has no fixed place in its frame
+#endif
+}
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data) {
+  struct stack *stack = data;
+  word address = _Unwind_GetIP(context), slot = _Unwind_GetCFA(context) - sizeof(word);
+  if (slot < stack->top && !stack->depth) return _URC_NO_REASON;  // the unwinder's own frames
+  if (!address || slot - stack->top > UINT32_MAX) return _URC_END_OF_STACK;
+  stack->returns[stack->depth] = address;
+  stack->slots[stack->depth] = slot - stack->top;
+  return ++stack->depth < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static int note_module(struct dl_phdr_info *module, size_t size, void *first) {
+  (void)size;
+  lock_trace();
+  bool unchanged = *(bool *)first && module->dlpi_adds == modules_seen;
+  modules_seen = module->dlpi_adds;
+  *(bool *)first = false;
+  word key = mix(MODULE, module->dlpi_addr);
+  for (const char *letter = module->dlpi_name; *letter; ++letter) key = mix(key, *letter);
+  if (!unchanged && !(*table_entry(key))++) {
+    word words[] = {module->dlpi_addr, UINT64_MAX, 0};
+    for (int i = 0; i < module->dlpi_phnum; ++i) {
+      const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+      if (segment->p_type != PT_LOAD) continue;
+      words[1] = LEAST(words[1], module->dlpi_addr + segment->p_vaddr);
+      words[2] = module->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+    }
+    // The name may be relative to a folder that the program later leaves.
+    static char path[PATH_MAX];
+    const char *name = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
+    if (name[0] != '/' || !module->dlpi_name[0]) name = realpath(name, path) ? path : name;
+    write_note(MODULE, words, COUNT(words), name, strlen(name));
+  }
+  unlock_trace();
+  return unchanged;
+}
+
+// `subject` spreads stacks of equal depth over the cache.
+__attribute__((noinline)) uint32_t native_stack(word subject) {
+  word top = (word)__builtin_frame_address(0);
+  struct stack *set = recent[mix(subject, top) % SETS];
+  uint32_t id = 0;
+  lock_trace();
+  for (int way = 0; way < WAYS && !id; ++way)
+    if (is_current(&set[way], top)) id = set[way].id;
+  unlock_trace();
+  if (id) return id;
+
+  struct stack stack = {.top = top};
+  _Unwind_Backtrace(add_frame, &stack);
+  word key = NATIVE_STACK;
+  for (uint32_t i = 0; i < stack.depth; ++i) key = mix(key, stack.returns[i]);
+
+  lock_trace();
+  word *known = table_entry(key);
+  bool is_new = !*known;
+  if (is_new) {
+    word words[] = {*known = next_id(), top};
+    write_note(NATIVE_STACK, words, COUNT(words), stack.returns, stack.depth * sizeof(word));
+  }
+  stack.id = *known;
+  set[next_way++ % WAYS] = stack;
+  unlock_trace();
+  if (is_new) dl_iterate_phdr(note_module, &(bool){true});
+  return stack.id;
+}
+
+static _Unwind_Reason_Code find_library(struct _Unwind_Context *context, void *wanted) {
+  const char **library = wanted;
+  struct link_map *module;
+  Dl_info info;
+  if (!dladdr1((void *)_Unwind_GetIP(context), &info, (void **)&module, RTLD_DL_LINKMAP) ||
+      !strstr(module->l_name, *library))
+    return _URC_NO_REASON;
+  *library = NULL;
+  return _URC_END_OF_STACK;
+}
+
+// Whether the current stack, whose number is given, passes through a file with this in its name.
+bool was_called_from(uint32_t stack, const char *library) {
+  enum { UNKNOWN, NO, YES };
+  word key = mix(mix(MODULE, stack), (word)library);
+  lock_trace();
+  word answer = *table_entry(key);
+  unlock_trace();
+  if (answer != UNKNOWN) return answer == YES;
+  _Unwind_Backtrace(find_library, &library);
+  lock_trace();
+  *table_entry(key) = library ? NO : YES;
+  unlock_trace();
+  return !library;
+}

@@ -1,0 +1,101 @@
+// Facts about the process.
+#include "records.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { ANCESTORS = 6 };
+
+// The only variables that a trace holds.
+static const char *const variables[] = {
+    "CUDA_VISIBLE_DEVICES", "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID",
+};
+
+static char test_name[512];
+static uint32_t test_id;
+
+static size_t read_proc(int pid, const char *name, char *into, size_t capacity) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  size_t size = 0;
+  ssize_t got;
+  while (file >= 0 && size + 1 < capacity &&
+         (got = read(file, into + size, capacity - size - 1)) > 0)
+    size += got;
+  if (file >= 0) close(file);
+  into[size] = 0;
+  return size;
+}
+
+static int parent_of(int pid) {
+  char status[512];
+  read_proc(pid, "stat", status, sizeof status);
+  const char *after_name = strrchr(status, ')');
+  return after_name && strlen(after_name) > 4 ? atoi(after_name + 4) : 0;
+}
+
+void describe_process(bool forked_after_init) {
+  char text[2048];
+  lock_trace();
+  test_id = 0;
+  word process[] = {getpid(), forked_after_init};
+  write_note(PROCESS, process, COUNT(process), text,
+             read_proc(getpid(), "cmdline", text, sizeof text));
+  // A test runner is recognised among the ancestors.
+  word ancestor = getppid();
+  for (int i = 0; i < ANCESTORS && ancestor > 1; ++i, ancestor = parent_of(ancestor))
+    write_note(ANCESTOR, &ancestor, 1, text, read_proc(ancestor, "cmdline", text, sizeof text));
+  for (size_t i = 0; i < COUNT(variables); ++i) {
+    const char *value = getenv(variables[i]);
+    if (!value) continue;
+    snprintf(text, sizeof text, "%s=%s", variables[i], value);
+    write_note(VARIABLE, NULL, 0, text, strlen(text));
+  }
+  unlock_trace();
+}
+
+void snapshot_maps(bool for_good) {
+  char *maps = malloc(MAPS_BYTES);
+  if (!maps) return;
+  size_t size = read_proc(getpid(), "maps", maps, MAPS_BYTES);
+  lock_trace();
+  if (for_good) write_note(MAPS, NULL, 0, maps, size);
+  else write_latest_maps(maps, size);
+  unlock_trace();
+  free(maps);
+}
+
+// Returns the bytes read: none, instead of a crash, where the memory is not readable.
+size_t read_own_memory(void *into, const void *from, size_t size) {
+  struct iovec local = {into, size}, remote = {(void *)from, size};
+  ssize_t got = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+  return got < 0 ? 0 : got;
+}
+
+// Called by the Python start-up hook as a test runner moves on.
+EXPORT void cudadiag_set_test(const char *name) {
+  lock_trace();
+  snprintf(test_name, sizeof test_name, "%s", name);
+  test_id = 0;
+  unlock_trace();
+}
+
+// Called by the same hook once it is looking after a framework's memory pool.
+EXPORT void cudadiag_note_python_hook(void) {
+  lock_trace();
+  mark_python_hook();
+  unlock_trace();
+}
+
+uint32_t current_test(void) {
+  if (test_name[0] && !test_id) {
+    word id = test_id = next_id();
+    write_note(TEST, &id, 1, test_name, strlen(test_name));
+  }
+  return test_id;
+}

@@ -1,0 +1,91 @@
+// The second layer: a call, who made it, and the records that say so.
+#pragma once
+#include "../file/file.h"
+
+enum { MAX_ARGUMENTS = 32, MAX_FLOATS = 7, MAX_ARGUMENT_BYTES = 4096 };
+enum { NO_STREAM = -1, DEFAULT_STREAM = -2, STREAM_IN_CONFIG = -3 };
+
+struct call;
+
+// What is done around a call. Any part may be absent.
+struct actions {
+  void (*before)(struct call *);
+  // Returns true if it has set the call's result, so that the driver is not called.
+  bool (*replace)(struct call *);
+  void (*after)(struct call *);
+};
+
+// What several hooks share.
+struct role {
+  const char *name;  // tells read/trace/calls.py how to decode the details
+  struct actions actions;
+  bool is_frequent;  // its caller is looked up only if the call is kept
+  bool is_library;   // it is not the driver's, and makes driver calls of its own
+  bool is_lookup;    // it only finds a function, which does not start a trace
+  bool launches;
+  unsigned kernel_argument;  // from 1; 0 for none
+};
+
+struct hook {
+  const char *name;
+  const struct role *role;
+  unsigned arity;
+  int stream_argument;
+  bool per_thread;  // a null stream means the thread's own
+  uint32_t id;
+};
+
+struct call {
+  const struct hook *hook;
+  void *target;
+  word arguments[MAX_ARGUMENTS];
+  double floats[MAX_FLOATS];
+  struct origin origin, *in_flight;
+  int result;
+  struct returned {
+    word integer;
+    double real;
+  } returned;  // the registers as the target left them, in case it returns no status
+  // Filled by the role's `after`.
+  bool keep;     // in the history, which may be overwritten
+  bool notable;  // in the notes, like a failure
+  word details[MAX_ARGUMENTS];
+  unsigned detail_count;
+  const void *bytes;
+  size_t byte_count;
+  unsigned char *scratch;  // MAX_ARGUMENT_BYTES
+};
+
+#define ARGUMENT(n) (call->arguments[n])
+#define POINTER(n) ((void *)call->arguments[n])
+#define RETURNED(n) (*(const word *)call->arguments[n])
+
+// calls.c
+word launched_kernel(const struct call *);
+void locate(struct call *);
+word count_repeat(const struct call *, int result);
+void record_call(struct call *, void (*describe)(struct call *));
+void leave_call(struct call *);
+void forget_thread(void);
+void detail(struct call *, word value);
+void detail_arguments(struct call *);
+void keep_arguments(struct call *);
+void keep_bytes(struct call *, const void *bytes, size_t count);
+void keep_text(struct call *, const char *text);
+
+// process.c
+void describe_process(bool forked_after_init);
+void snapshot_maps(bool for_good);
+size_t read_own_memory(void *into, const void *from, size_t size);
+uint32_t current_test(void);
+
+// devices.c
+bool describe_devices_once(void);
+bool cuda_is_initialized(void);
+
+// native_stack.c, python_stack.c
+uint32_t native_stack(word subject);
+bool was_called_from(uint32_t stack, const char *library);
+void reset_native_stacks(void);
+uint32_t python_stack(void);
+void find_python(void);

@@ -1,0 +1,84 @@
+// Keeps every live allocation, and as many of the latest freed ones as there is room for.
+#include "subjects.h"
+
+#include <search.h>
+
+// More than the sanitizer's padding, inside which the driver accepts a copy that it would refuse.
+enum { NEAR_END_BYTES = 256 };
+
+static void *live;  // a search tree of slots, in which overlapping ranges compare equal
+static struct allocation *freed_queue[ALLOCATION_SLOTS];
+static word queue_head, queue_tail;
+static uint32_t slots_used;
+
+void reset_allocations(void) {
+  live = NULL;
+  queue_head = queue_tail = slots_used = 0;
+}
+
+static word last_byte(const struct allocation *range) {
+  return range->address + (range->size ? range->size - 1 : 0);
+}
+
+static int compare(const void *left, const void *right) {
+  const struct allocation *a = left, *b = right;
+  return last_byte(a) < b->address ? -1 : last_byte(b) < a->address;
+}
+
+static struct allocation *overlapping(word address, word size) {
+  struct allocation range = {.address = address, .size = size};
+  struct allocation **node = tfind(&range, &live, compare);
+  return node ? *node : NULL;
+}
+
+static void retire(struct allocation *slot, const struct origin *by) {
+  tdelete(slot, &live, compare);
+  meter_free(slot);
+  slot->freed = *by;
+  freed_queue[queue_tail++ % ALLOCATION_SLOTS] = slot;
+}
+
+void add_allocation(const struct call *call, struct allocation made) {
+  struct allocation *slot;
+  made.device = current_device();
+  made.made = call->origin;
+  lock_trace();
+  // An allocation exists from its return, which may be after a free that began later than it did.
+  made.made.sequence = next_sequence();
+  // Whatever lay here was freed by a call that we do not wrap, or that has not returned yet.
+  while ((slot = overlapping(made.address, made.size)))
+    retire(slot, &(struct origin){.sequence = call->origin.sequence, .api = call->origin.api});
+  if ((slot = allocation_slot(slots_used))) ++slots_used;
+  else if (queue_head < queue_tail) slot = freed_queue[queue_head++ % ALLOCATION_SLOTS];
+  if (slot) *slot = made, meter_allocation(slot);
+  if (!slot || !tsearch(slot, &live, compare)) count_lost();
+  unlock_trace();
+}
+
+void free_allocation(const struct call *call, word address, word size) {
+  lock_trace();
+  struct allocation *slot;
+  // Another thread may have been given the address again while this free was returning.
+  while ((slot = overlapping(address, size)) && slot->made.sequence < call->origin.sequence)
+    retire(slot, &call->origin);
+  unlock_trace();
+}
+
+void free_device(const struct call *call, int device) {
+  lock_trace();
+  for (uint32_t index = 0; index < slots_used; ++index) {
+    struct allocation *slot = allocation_slot(index);
+    if (slot->device == device && !slot->freed.sequence) retire(slot, &call->origin);
+  }
+  unlock_trace();
+}
+
+bool passes_allocation_end(word address, word size) {
+  lock_trace();
+  struct allocation *slot = overlapping(address, 1);
+  if (!slot && address > NEAR_END_BYTES)
+    slot = overlapping(address - NEAR_END_BYTES, NEAR_END_BYTES);
+  bool passes = slot && size && address + size - 1 > last_byte(slot);
+  unlock_trace();
+  return passes;
+}

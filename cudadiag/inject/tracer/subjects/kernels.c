@@ -1,0 +1,205 @@
+// Learns each kernel's name and parameters, so that a launch has a name and argument bytes.
+#include "subjects.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { KERNEL_SLOTS = 1 << 13, MAX_PARAMETERS = 96, MAX_NAME = 4096 };
+
+struct layout {
+  uint32_t id, count;
+  struct {
+    uint16_t offset, size;
+  } parameters[MAX_PARAMETERS];
+};
+
+static struct kernel {
+  word handle, generation;
+  bool has_layout;
+  bool context_free;  // a CUkernel, where the other kind of handle is a CUfunction
+  uint32_t image;
+  char *name;
+  struct layout layout;
+} kernels[KERNEL_SLOTS];
+
+// Handles are reused after an unload. A stale layout would make us read past the arguments.
+static word generation = 1;
+
+void reset_kernels(void) { ++generation; }
+
+void forget_kernel_layouts(void) {
+  lock_trace();
+  ++generation;
+  unlock_trace();
+}
+
+static struct kernel *kernel_for(word handle) {
+  size_t index = mix(KERNEL, handle) % KERNEL_SLOTS;
+  for (int probe = 0; probe < 8 && kernels[index].handle && kernels[index].handle != handle;
+       ++probe)
+    index = (index + 1) % KERNEL_SLOTS;
+  struct kernel *kernel = &kernels[index];
+  if (kernel->handle != handle) {
+    free(kernel->name);
+    *kernel = (struct kernel){.handle = handle};
+  }
+  return kernel;
+}
+
+static void name_kernel(word handle, bool context_free, char *name, uint32_t image) {
+  struct kernel *kernel = kernel_for(handle);
+  bool same = kernel->name && name && !strcmp(kernel->name, name) && kernel->image == image;
+  if (!same) kernel->generation = kernel->has_layout = 0;
+  free(kernel->name);
+  kernel->name = name;
+  kernel->context_free = context_free;
+  kernel->image = image;
+}
+
+void remember_kernel(word handle, bool context_free, const char *name, word owner) {
+  uint32_t image = image_of(owner);
+  lock_trace();
+  name_kernel(handle, context_free, strndup(name, MAX_NAME), image);
+  unlock_trace();
+}
+
+void alias_kernel(word function, word original) {
+  lock_trace();
+  struct kernel *kernel = kernel_for(original);
+  name_kernel(function, false, kernel->name ? strdup(kernel->name) : NULL, kernel->image);
+  unlock_trace();
+}
+
+static const char *ask_name(word handle, bool context_free) {
+  const char *name = NULL;
+  int result = context_free ? ASK_DRIVER(cuKernelGetName, (const char **, word), &name, handle)
+                            : ASK_DRIVER(cuFuncGetName, (const char **, word), &name, handle);
+  return result ? NULL : name;
+}
+
+static void ask_layout(word handle, bool context_free, struct layout *layout) {
+  size_t known = MAX_PARAMETERS;
+  // Older drivers tell the count only by refusing the index after the last.
+  if (context_free) ASK_DRIVER(cuKernelGetParamCount, (word, size_t *), handle, &known);
+  else ASK_DRIVER(cuFuncGetParamCount, (word, size_t *), handle, &known);
+  for (size_t i = 0; i < LEAST(known, MAX_PARAMETERS); ++i) {
+    size_t at, size;
+    int result = context_free ? ASK_DRIVER(cuKernelGetParamInfo, (word, size_t, size_t *, size_t *),
+                                           handle, i, &at, &size)
+                              : ASK_DRIVER(cuFuncGetParamInfo, (word, size_t, size_t *, size_t *),
+                                           handle, i, &at, &size);
+    if (result || at >= MAX_ARGUMENT_BYTES) return;
+    layout->parameters[i].offset = at;
+    layout->parameters[i].size = LEAST(size, MAX_ARGUMENT_BYTES - at);
+    ++layout->count;
+  }
+}
+
+static void ask_limits(word handle, bool context_free, word limits[6]) {
+  static const int attributes[] = {FUNCTION_MAX_THREADS, FUNCTION_STATIC_SHARED,
+                                   FUNCTION_LOCAL_SIZE, FUNCTION_REGISTERS,
+                                   FUNCTION_MAX_DYNAMIC_SHARED};
+  int device = current_device();
+  if (device < 0) return;
+  for (size_t i = 0; i < COUNT(attributes); ++i) {
+    int value = 0;
+    if (context_free
+            ? ASK_DRIVER(cuKernelGetAttribute, (int *, int, word, int), &value, attributes[i],
+                         handle, device)
+            : ASK_DRIVER(cuFuncGetAttribute, (int *, int, word), &value, attributes[i], handle))
+      return;
+    limits[i] = value;
+  }
+  ASK_DRIVER(cuCtxGetLimit, (word *, int), &limits[5], LIMIT_STACK_SIZE);
+}
+
+static void learn_kernel(word handle, bool launched, struct layout *layout) {
+  lock_trace();
+  struct kernel *kernel = kernel_for(handle);
+  bool context_free = kernel->context_free;
+  // The handle of a refused launch may be rubbish, which the driver would follow.
+  bool trusted = launched || kernel->name;
+  word asked_in = generation;
+  unlock_trace();
+
+  word words[8 + MAX_PARAMETERS] = {0};
+  const char *name = trusted ? ask_name(handle, context_free) : NULL;
+  if (trusted && !name && (name = ask_name(handle, !context_free))) context_free = !context_free;
+  lock_trace();
+  kernel = kernel_for(handle);
+  bool has_layout = kernel->has_layout && name && kernel->name && !strcmp(name, kernel->name);
+  *layout = has_layout ? kernel->layout : (struct layout){0};
+  unlock_trace();
+  if (name && !has_layout) ask_layout(handle, context_free, layout);
+  if (trusted) ask_limits(handle, context_free, words + 2);
+
+  lock_trace();
+  kernel = kernel_for(handle);
+  kernel->has_layout = name != NULL;
+  if (!name) name = kernel->name ? kernel->name : "";
+  words[0] = layout->id = next_id();
+  words[1] = kernel->image;
+  *image_is_in_use(kernel->image) = true;
+  for (uint32_t i = 0; i < layout->count; ++i)
+    words[8 + i] = (word)layout->parameters[i].size << 32 | layout->parameters[i].offset;
+  write_note(KERNEL, words, 8 + layout->count, name, strnlen(name, MAX_NAME));
+  kernel->context_free = context_free;
+  kernel->layout = *layout;
+  kernel->generation = asked_in;
+  unlock_trace();
+}
+
+// Asking for the layout ends with a refused call. If compute-sanitizer 2025.3 sees that while it
+// reports a fault, it mixes up every name in its output, so we ask before the kernel can run.
+void prepare_kernel(word handle) {
+  struct layout layout;
+  lock_trace();
+  struct kernel *kernel = kernel_for(handle);
+  bool wanted = kernel->name && kernel->generation != generation;
+  unlock_trace();
+  if (wanted) learn_kernel(handle, false, &layout);
+}
+
+static void copy_arguments(struct call *call, const struct layout *layout, void **arguments,
+                           void **extra) {
+  for (uint32_t i = 0; arguments && i < layout->count; ++i) {
+    size_t at = layout->parameters[i].offset, size = layout->parameters[i].size;
+    if (at > call->byte_count) memset(call->scratch + call->byte_count, 0, at - call->byte_count);
+    memcpy(call->scratch + at, arguments[i], size);
+    call->bytes = call->scratch;
+    call->byte_count = at + size;
+  }
+  const void *buffer = NULL;
+  const size_t *size = NULL;
+  for (; !arguments && extra && (word)extra[0] != LAUNCH_END; extra += 2) {
+    if ((word)extra[0] == LAUNCH_BUFFER) buffer = extra[1];
+    if ((word)extra[0] == LAUNCH_BUFFER_SIZE) size = extra[1];
+  }
+  if (buffer && size) {
+    call->bytes = buffer;
+    call->byte_count = LEAST(*size, MAX_ARGUMENT_BYTES);
+  }
+}
+
+void describe_launch(struct call *call, word handle, const struct launch_shape *shape, word stream,
+                     void **arguments, void **extra) {
+  struct layout layout;
+  lock_trace();
+  struct kernel *kernel = kernel_for(handle);
+  bool known = kernel->generation == generation;
+  layout = kernel->layout;
+  // A kernel's limits can be raised, so the first refusal at each line reads them afresh.
+  word refusal = mix(mix(mix(KERNEL, handle), call->origin.native_stack), call->result);
+  if (call->result && !(*table_entry(refusal))++) known = false;
+  unlock_trace();
+  if (!known) learn_kernel(handle, !call->result, &layout);
+
+  word details[] = {layout.id,       shape->grid[0],  shape->grid[1],
+                    shape->grid[2],  shape->block[0], shape->block[1],
+                    shape->block[2], shape->shared,   stream};
+  memcpy(call->details, details, sizeof details);
+  call->detail_count = COUNT(details);
+  call->keep = true;
+  // Only an accepted launch proves that the argument pointers are readable.
+  if (!call->result) copy_arguments(call, &layout, arguments, extra);
+}

@@ -1,0 +1,79 @@
+// Counts the memory that one library holds. With its pool off, a framework keeps no statistics,
+// so the Python hook gives the program these.
+#include "subjects.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { METERS = 4 };
+
+struct reading {
+  word current, peak, allocated, freed;
+};
+
+// Needs the lock. Meter 0 is none.
+static struct meter {
+  char library[64];
+  bool is_running;
+  struct {
+    struct reading bytes, buffers;
+  } devices[MAX_DEVICES];
+} meters[METERS];
+static bool any_started;
+
+// Returns the meter's number, or 0. One that is stopped still counts its buffers' frees.
+EXPORT int cudadiag_run_meter(const char *library, int is_running) {
+  lock_trace();
+  int number = 1;
+  while (number < METERS && meters[number].library[0] && strcmp(meters[number].library, library))
+    ++number;
+  if (number < METERS) {
+    if (!meters[number].library[0])
+      snprintf(meters[number].library, sizeof meters->library, "%s", library);
+    meters[number].is_running = is_running;
+    __atomic_store_n(&any_started, true, __ATOMIC_RELAXED);
+  }
+  unlock_trace();
+  return number % METERS;
+}
+
+// `into` takes the reading of the bytes, then that of the buffers.
+EXPORT void cudadiag_read_meter(unsigned number, unsigned device, int reset_peak, word into[8]) {
+  if (number >= METERS || device >= MAX_DEVICES) return;
+  lock_trace();
+  __auto_type readings = &meters[number].devices[device];
+  if (reset_peak) {
+    readings->bytes.peak = readings->bytes.current;
+    readings->buffers.peak = readings->buffers.current;
+  }
+  memcpy(into, readings, sizeof *readings);
+  unlock_trace();
+}
+
+uint16_t meter_for(const struct call *call) {
+  if (!__atomic_load_n(&any_started, __ATOMIC_RELAXED)) return 0;
+  for (uint16_t number = 1; number < METERS; ++number) {
+    lock_trace();
+    bool is_running = meters[number].is_running;
+    unlock_trace();
+    if (is_running && was_called_from(call->origin.native_stack, meters[number].library))
+      return number;
+  }
+  return 0;
+}
+
+static void count(struct reading *reading, word amount, bool is_freed) {
+  *(is_freed ? &reading->freed : &reading->allocated) += amount;
+  reading->current = reading->allocated - reading->freed;
+  if (reading->current > reading->peak) reading->peak = reading->current;
+}
+
+static void count_buffer(const struct allocation *buffer, bool is_freed) {
+  if (!buffer->meter || buffer->meter >= METERS || (unsigned)buffer->device >= MAX_DEVICES) return;
+  __auto_type readings = &meters[buffer->meter].devices[buffer->device];
+  count(&readings->bytes, (buffer->size + 511) / 512 * 512, is_freed);  // as the pools round
+  count(&readings->buffers, 1, is_freed);
+}
+
+void meter_allocation(const struct allocation *buffer) { count_buffer(buffer, false); }
+void meter_free(const struct allocation *buffer) { count_buffer(buffer, true); }
