@@ -28,11 +28,11 @@ def _location(location: Location, report: Report) -> Json:
     path = report.repository_path(location.file)
     uri = quote(path, errors="replace")
     artifact = {"uri": f"file://{uri}"} if path[:1] == "/" else {"uri": uri, "uriBaseId": "SRCROOT"}
-    physical: Json = {"artifactLocation": artifact}
-    if location.line > 0:
-        snippet = {"snippet": {"text": printable(location.code)}} if location.code else {}
-        physical["region"] = {"startLine": location.line, **snippet}
-    return {"physicalLocation": physical}
+    # GitHub needs a line in every location, so the first stands for the whole file.
+    region: Json = {"startLine": max(location.line, 1)}
+    if location.line > 0 and location.code:
+        region["snippet"] = {"text": printable(location.code)}
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
 
 
 def _main_place(found: Diagnostic, report: Report) -> Location:
@@ -104,10 +104,13 @@ def render(report: Report) -> str:
     findings = [found for found in report.diagnostics if not found.stopped_check]
     causes = list(dict.fromkeys(found.cause for found in findings))
     rules = [_rule(cause, report) for cause in causes]
+    results = [_result(found, report, causes) for found in findings]
     run = {
         "tool": {"driver": {"name": "cudadiag", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {"SRCROOT": {"description": {"text": "The top of the repository."}}},
         "invocations": [_invocation(report)],
-        "results": [_result(found, report, causes) for found in findings],
+        # GitHub ignores `suppressions`, and would open an alert for each excused result.
+        "results": [result for result in results if not result["suppressions"]],
+        "properties": {"excused": [result for result in results if result["suppressions"]]},
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"

@@ -30,7 +30,7 @@ def run_of(report):
 
 def place(location):
     physical = location["physicalLocation"]
-    return physical["artifactLocation"]["uri"], physical.get("region", {}).get("startLine")
+    return physical["artifactLocation"]["uri"], physical["region"]["startLine"]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,8 @@ def test_a_real_log_fits_the_schema_and_names_its_file_in_the_repository(validat
 
 def test_findings(snapshot):
     run = run_of(FINDINGS)
-    overflow, race, leak = run["results"]
+    overflow, leak = run["results"]
+    (race,) = run["properties"]["excused"]  # as a result, it would be an open alert on GitHub
     assert (overflow["ruleId"], overflow["level"]) == ("out-of-bounds", "error")
     assert place(overflow["locations"][0]) == ("src/scale.cu", 5)
     assert [place(related)[1] for related in overflow["relatedLocations"]] == [5, 12, 11, 13]
@@ -90,9 +91,9 @@ def test_no_results_never_passes_for_success_by_itself(outcome, successful):
         ({"location": Location(FILE, 2)}, ("gpu/src/scale.cu", 2)),
         ({"location": Location("/checkout/a b#é.cu", 2)}, ("a%20b%23%C3%A9.cu", 2)),
         ({"location": Location("javascript:f", 2)}, ("javascript%3Af", 2)),
-        ({"location": Location("/usr/include/x.h", 0)}, ("file:///usr/include/x.h", None)),
+        ({"location": Location("/usr/include/x.h", 0)}, ("file:///usr/include/x.h", 1)),
         ({"origin": LogLine("job.log", 7)}, ("job.log", 7)),
-        ({}, ("scale", None)),
+        ({}, ("scale", 1)),
     ],
 )
 def test_every_result_has_a_place(changes, expected):
