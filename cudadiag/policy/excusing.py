@@ -4,66 +4,40 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from cudadiag.diagnose.catalogue import cause_names
 from cudadiag.model.policy import KnownFinding, Suppression
 from cudadiag.model.report import Diagnostic, Report
+from cudadiag.policy.matching import Suppressions
 
 IN_BASELINE = "in the baseline"
 
 
-def _file_matches(pattern: str, path: str) -> bool:
-    """A pattern may start at any folder of the path, and may name a folder."""
-    pattern, parts = pattern.removeprefix("./").rstrip("/"), path.split("/")
-    return any(
-        tail == pattern or fnmatchcase(tail, pattern) or fnmatchcase(tail, f"{pattern}/*")
-        for tail in ("/".join(parts[start:]) for start in range(len(parts)))
-    )
-
-
-def _selects(selector: str, pattern: str, found: Diagnostic, report: Report) -> bool:
-    if selector == "file":
-        file = found.location.file if found.location else ""
-        path = file if pattern.startswith("/") else report.repository_path(file)
-        return bool(file) and _file_matches(pattern, path)
-    value: str | None = getattr(found, selector)
-    if value and selector == "library":
-        value, pattern = value.lower(), pattern.lower()
-    return value is not None and (value == pattern or fnmatchcase(value, pattern))
-
-
-def _covers(suppression: Suppression, found: Diagnostic, report: Report) -> bool:
-    return not found.stopped_check and all(
-        _selects(selector, pattern, found, report)
-        for selector, pattern in suppression.patterns.items()
-    )
+@lru_cache
+def _advice_if_unused(cause: str) -> str:
+    close = [] if cause in cause_names() else difflib.get_close_matches(cause, cause_names(), n=1)
+    return f'did you mean "{close[0]}"?' if close else "remove it if no other run needs it"
 
 
 def _unused_warning(suppression: Suppression) -> str:
-    cause = suppression.patterns.get("cause", "")
-    close = [] if cause in cause_names() else difflib.get_close_matches(cause, cause_names(), n=1)
-    advice = f'did you mean "{close[0]}"?' if close else "remove it if no other run needs it"
+    advice = _advice_if_unused(suppression.patterns.get("cause", ""))
     return f"the suppression with {suppression} matched nothing; {advice}"
 
 
 def suppress(report: Report, suppressions: Sequence[Suppression]) -> Report:
-    def judged(found: Diagnostic) -> Diagnostic:
-        reasons = (s.reason for s in suppressions if _covers(s, found, report))
-        return replace(found, suppressed=next(reasons, found.suppressed))
+    matcher, used = Suppressions(suppressions), set[int]()
 
-    unused = [
-        _unused_warning(suppression)
-        for suppression in suppressions
-        if not any(_covers(suppression, found, report) for found in report.diagnostics)
-    ]
+    def judged(found: Diagnostic) -> Diagnostic:
+        covering = [] if found.stopped_check else matcher.covering(found, report)
+        used.update(covering)
+        return replace(found, suppressed=suppressions[covering[0]].reason) if covering else found
+
+    diagnostics = tuple(map(judged, report.diagnostics))
+    unused = [_unused_warning(s) for number, s in enumerate(suppressions) if number not in used]
     # A run that was not checked says nothing about which suppressions are still needed.
     warnings = unused if report.outcome != "inconclusive" else []
-    return replace(
-        report,
-        diagnostics=tuple(map(judged, report.diagnostics)),
-        warnings=(*report.warnings, *warnings),
-    )
+    return replace(report, diagnostics=diagnostics, warnings=(*report.warnings, *warnings))
 
 
 def _identity(finding: Diagnostic | KnownFinding) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Finds where the files that a report names lie in the user's repository."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -20,13 +21,14 @@ def find_repository(start: Path) -> Path | None:
     return next((folder for folder in checkouts if start.is_relative_to(folder)), None)
 
 
-def _files_named(names: set[str], repository: Path) -> list[PurePosixPath]:
-    found = []
+def _files_named(names: set[str], repository: Path) -> dict[str, list[PurePosixPath]]:
+    found = defaultdict(list)
     for folder, subfolders, files in islice(os.walk(repository), _MAX_FOLDERS):
         subfolders[:] = sorted(
             name for name in subfolders if name[0] != "." and name != "site-packages"
         )
-        found += [PurePosixPath(folder, n).relative_to(repository) for n in names & set(files)]
+        for name in names.intersection(files):
+            found[name].append(PurePosixPath(folder, name).relative_to(repository))
     return found
 
 
@@ -55,6 +57,6 @@ def repository_paths(files: Iterable[str], root: str, here: Path) -> dict[str, s
         elif path.is_relative_to(repository):
             paths[file] = path.relative_to(repository).as_posix()
     lost = {file: path for file, path in lost.items() if not is_library_file(file)}
-    candidates = _files_named({path.name for path in lost.values()}, repository) if lost else []
-    guesses = {file: _same_file(path, candidates) for file, path in lost.items()}
+    candidates = _files_named({path.name for path in lost.values()}, repository) if lost else {}
+    guesses = {file: _same_file(path, candidates.get(path.name, [])) for file, path in lost.items()}
     return paths | {file: guess for file, guess in guesses.items() if guess}

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from cudadiag.host.driver import probe_driver
-from tests.benchmarks import commands, gpu, log_analysis
+from tests.benchmarks import commands, gpu, log_analysis, many_findings
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--library", type=Path, help="a CUDA library of 500 MB or more, for `inspect`")
-parser.add_argument("--only", choices=["gpu", "commands", "logs"], action="append")
+parser.add_argument("--only", choices=["gpu", "commands", "logs", "findings"], action="append")
 options = parser.parse_args()
 
 devices = probe_driver().devices
@@ -16,6 +16,7 @@ print(f"GPU: {devices[0].name}" if devices else "No GPU: its figures are left ou
 parts = {
     "commands": lambda: commands.measure(options.library),
     "logs": log_analysis.measure,
+    "findings": many_findings.measure,
     "gpu": gpu.measure if devices else list,
 }
 for name in options.only or parts:

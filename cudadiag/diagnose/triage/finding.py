@@ -24,6 +24,9 @@ class Finding:
     diagnostic: Diagnostic
     checks: list[Incident] = field(default_factory=list)
     picked_up: bool = False
+    # The diagnostic's consequences as they were last seen, and each by what it says.
+    _indexed: tuple[Consequence, ...] = ()
+    _index: dict[Consequence, Consequence] = field(default_factory=dict)
 
     @property
     def cause(self) -> Cause:
@@ -41,12 +44,14 @@ class Finding:
         return self.cause.kills_context or errors.is_sticky(self.diagnostic.error)
 
     def add(self, *consequences: Consequence) -> None:
-        merged: dict[Consequence, int] = {}
-        for each in (*self.diagnostic.consequences, *consequences):
+        if self.diagnostic.consequences is not self._indexed:
+            self._index, consequences = {}, (*self.diagnostic.consequences, *consequences)
+        for each in consequences:
             once = replace(each, count=1)
-            merged[once] = merged.get(once, 0) + each.count
-        counted = tuple(replace(once, count=count) for once, count in merged.items())
-        self.diagnostic = replace(self.diagnostic, consequences=counted)
+            known = self._index.get(once)
+            self._index[once] = replace(each, count=known.count + each.count) if known else each
+        self._indexed = tuple(self._index.values())
+        self.diagnostic = replace(self.diagnostic, consequences=self._indexed)
 
     def add_innocent(self, incident: Incident) -> None:
         """A later call that failed only because of this finding."""

@@ -24,18 +24,28 @@ def _checks_another_launch(check: Incident, failure: Incident) -> bool:
     return False
 
 
-def link_check(check: Incident, findings: list[Finding], order: list[Incident]) -> bool:
-    """Gives the check to the findings that it read. False if there is none."""
-    same = (finding for finding in findings if finding.incident.error == check.error)
-    earlier = [finding for finding in same if order.index(finding.incident) < order.index(check)]
-    # The last error is the latest one, and reading it clears those before it too.
-    unread = [finding for finding in earlier if not finding.checks and not finding.picked_up]
-    for finding in unread or earlier[-1:]:
-        if _checks_another_launch(check, finding.incident):
-            finding.picked_up = True
-            what = "picked this error up later; the launch that it checks is correct"
-            message = f"{check.call_name} {what}"
-            finding.add(Consequence(STALE, check.error, message, check.site, check.count))
-        else:
-            finding.checks.append(check)
-    return bool(earlier)
+class LastErrors:
+    """Takes the failed calls and the checks in the order in which they were made."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str | None, Finding] = {}
+        self._unread: dict[str | None, list[Finding]] = {}
+
+    def add(self, finding: Finding) -> None:
+        self._latest[finding.incident.error] = finding
+        self._unread.setdefault(finding.incident.error, []).append(finding)
+
+    def link(self, check: Incident) -> bool:
+        """Gives the check to the findings that it read. False if there is none."""
+        if check.error not in self._latest:
+            return False
+        # The last error is the latest one, and reading it clears those before it too.
+        for finding in self._unread.pop(check.error, None) or [self._latest[check.error]]:
+            if _checks_another_launch(check, finding.incident):
+                finding.picked_up = True
+                what = "picked this error up later; the launch that it checks is correct"
+                message = f"{check.call_name} {what}"
+                finding.add(Consequence(STALE, check.error, message, check.site, check.count))
+            else:
+                finding.checks.append(check)
+        return True

@@ -1,27 +1,24 @@
 """Puts what follows from a cause under that cause."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
 
 from cudadiag.cuda import errors
 from cudadiag.cuda.frames import api_of
 from cudadiag.diagnose import registry
 from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import END_OF_TIME, Incident
+from cudadiag.diagnose.triage.by_process import ByProcess
 from cudadiag.diagnose.triage.correlation import death_of
 from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.grouping import site_key
-from cudadiag.diagnose.triage.last_error import link_check
+from cudadiag.diagnose.triage.last_error import LastErrors
 from cudadiag.diagnose.triage.severity import was_retried
 from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import CONFIDENCES, Consequence, Diagnostic
 
-
-def _may_share_process(first: Incident, second: Incident) -> bool:
-    if first.process is None or second.process is None:
-        return True
-    pids = {process.pid for process in (first.process, *first.peers)}
-    return any(process.pid in pids for process in (second.process, *second.peers))
+Order = Mapping[Incident, int]
 
 
 def _with_other_line(found: Diagnostic, other: Diagnostic) -> Diagnostic:
@@ -54,22 +51,37 @@ def _one_for_each_launch(findings: list[Finding]) -> list[Finding]:
     return merged
 
 
-def _killer_of(
-    incident: Incident, findings: list[Finding], order: list[Incident]
-) -> Finding | None:
-    """The earlier fault that left no context for this call to work in."""
-    killers = [f for f in findings if f.kills_context and _may_share_process(f.incident, incident)]
-    if errors.is_sticky(incident.error):
-        return next(iter(killers), None)
-    if incident.call and incident.process:
-        return next(iter(killers), None) if incident.moment > death_of(incident.process) else None
-    return next((f for f in killers if order.index(f.incident) < order.index(incident)), None)
+class _Killers:
+    """The findings that leave no context for later calls to work in."""
+
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self._findings = ByProcess()
+        self._earliest = len(order)
+        self._deaths: dict[int, int] = {}
+
+    def consider(self, finding: Finding) -> None:
+        if finding.kills_context:
+            self._findings.add(finding)
+            self._earliest = min(self._earliest, self._order[finding.incident])
+
+    def behind(self, incident: Incident) -> Finding | None:
+        killers, position = self._findings.around(incident), self._order[incident]
+        if errors.is_sticky(incident.error):
+            return next(killers, None)
+        if incident.call and (process := incident.process):
+            if id(process) not in self._deaths:
+                self._deaths[id(process)] = death_of(process)
+            return next(killers, None) if incident.moment > self._deaths[id(process)] else None
+        if position < self._earliest:
+            return None
+        return next((f for f in killers if self._order[f.incident] < position), None)
 
 
 def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
     """Whether a finding comes from using what a failed allocation never returned."""
     failed, user = failure.incident, finding.incident
-    if not finding.cause.may_follow_null or was_retried(failed):
+    if was_retried(failed):
         return False
     if failed.call is None or failed.process is None:
         return True
@@ -78,31 +90,53 @@ def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
     return failed.moment <= user.moment and not has_fallback
 
 
-def _explains(other: Finding, finding: Finding, *, is_earlier: bool) -> bool:
-    cause = finding.cause
-    if other.cause.leaves_null:
-        return _is_left_null_by(other, finding)
-    if other.cause.breaks_capture:
-        uses_graph = finding.incident.api.startswith(("cudaGraph", "cuGraph"))
-        return is_earlier and (uses_graph or cause.breaks_capture)
-    if other.cause.stops_check:
-        # A sanitizer that cannot work with the device makes every later call fail.
-        return is_earlier and cause.rank is Rank.VAGUE and finding.incident.error is not None
-    if other.cause.leaves_no_context:
-        return cause.rank is Rank.VAGUE or cause.stops_check
-    return other.kills_context and isinstance(finding.incident.first, Leak)
+class _Parents:
+    """The findings that may explain others, by the trait that lets them."""
 
+    def __init__(self, findings: list[Finding], order: Order) -> None:
+        self._order = order
+        self.absorbed: set[Finding] = set()
+        self._nulls, self._captures, self._stoppers = ByProcess(), ByProcess(), ByProcess()
+        self._contextless, self._killers = ByProcess(), ByProcess()
+        for finding in findings:
+            if finding.cause.leaves_null:
+                self._nulls.add(finding)
+            elif finding.cause.breaks_capture:
+                self._captures.add(finding)
+            elif finding.cause.stops_check:
+                self._stoppers.add(finding)
+            elif finding.cause.leaves_no_context:
+                self._contextless.add(finding)
+            elif finding.kills_context:
+                self._killers.add(finding)
 
-def _parent_of(finding: Finding, findings: list[Finding]) -> Finding | None:
-    position = findings.index(finding)
-    parents = (
-        other
-        for index, other in enumerate(findings)
-        if index != position
-        and _may_share_process(other.incident, finding.incident)
-        and _explains(other, finding, is_earlier=index < position)
-    )
-    return next(parents, None)
+    def _position(self, finding: Finding) -> int:
+        return self._order[finding.incident]
+
+    def _earlier(self, pool: ByProcess, finding: Finding) -> Iterator[Finding]:
+        position = self._position(finding)
+        return takewhile(lambda f: self._position(f) < position, pool.around(finding.incident))
+
+    def _explanations(self, finding: Finding) -> Iterator[Iterator[Finding]]:
+        cause, incident = finding.cause, finding.incident
+        if cause.may_follow_null:
+            yield (f for f in self._nulls.around(incident) if _is_left_null_by(f, finding))
+        if cause.breaks_capture or incident.api.startswith(("cudaGraph", "cuGraph")):
+            yield self._earlier(self._captures, finding)
+        if cause.rank is Rank.VAGUE and incident.error is not None:
+            # A sanitizer that cannot work with the device makes every later call fail.
+            yield self._earlier(self._stoppers, finding)
+        if cause.rank is Rank.VAGUE or cause.stops_check:
+            yield self._contextless.around(incident)
+        if isinstance(incident.first, Leak):
+            yield self._killers.around(incident)
+
+    def of(self, finding: Finding) -> Finding | None:
+        firsts = (
+            next((f for f in others if f is not finding and f not in self.absorbed), None)
+            for others in self._explanations(finding)
+        )
+        return min(filter(None, firsts), key=self._position, default=None)
 
 
 def _add_interrupted_calls(finding: Finding) -> None:
@@ -121,20 +155,26 @@ def _add_interrupted_calls(finding: Finding) -> None:
 
 def link(incidents: list[Incident]) -> list[Finding]:
     """One finding for each root cause."""
-    calls = [incident for incident in incidents if isinstance(incident.first, ApiError)]
+    order = {incident: position for position, incident in enumerate(incidents)}
     findings = _one_for_each_launch(
-        [Finding(i, registry.diagnose(i)) for i in incidents if i not in calls]
+        [Finding(i, registry.diagnose(i)) for i in incidents if not isinstance(i.first, ApiError)]
     )
-    for incident in calls:
-        if killer := _killer_of(incident, findings, incidents):
+    killers, last_errors = _Killers(order), LastErrors()
+    for finding in findings:
+        killers.consider(finding)
+    for incident in (i for i in incidents if isinstance(i.first, ApiError)):
+        if killer := killers.behind(incident):
             killer.add_innocent(incident)
-        elif not (incident.is_last_error_check and link_check(incident, findings, incidents)):
-            findings.append(Finding(incident, registry.diagnose(incident)))
-    findings.sort(key=lambda finding: incidents.index(finding.incident))
+        elif not (incident.is_last_error_check and last_errors.link(incident)):
+            findings.append(finding := Finding(incident, registry.diagnose(incident)))
+            killers.consider(finding)
+            last_errors.add(finding)
+    findings.sort(key=lambda finding: order[finding.incident])
     for finding in findings:
         _add_interrupted_calls(finding)
-    for finding in reversed(findings.copy()):
-        if parent := _parent_of(finding, findings):
+    parents = _Parents(findings, order)
+    for finding in reversed(findings):
+        if parent := parents.of(finding):
             parent.absorb(finding)
-            findings.remove(finding)
-    return findings
+            parents.absorbed.add(finding)
+    return [finding for finding in findings if finding not in parents.absorbed]
