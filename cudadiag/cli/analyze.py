@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,5 +28,8 @@ def analyze(paths: tuple[str, ...], source_root: Path | None, gate: Gate) -> Rep
     Each PATH is a file or a folder, or - for stdin.
     """
     from cudadiag.pipeline.analysis import analyze_paths
+    from cudadiag.runner.status_line import showing_progress
 
-    return gate.judge(analyze_paths(paths, source_root))
+    # Whatever writes to stdin may be using the terminal too.
+    with nullcontext() if "-" in paths else showing_progress("analyzing"):
+        return gate.judge(analyze_paths(paths, source_root))

@@ -95,19 +95,29 @@ def _with_options(options: Sequence[Any], command: Callable[..., None]) -> Calla
     return command
 
 
-def _finish(report: Report, format_name: str, delivery: Delivery, *, to_stderr: bool) -> None:
+def _finish(report: Report, format_name: str, delivery: Delivery, *, ran_program: bool) -> None:
     from cudadiag.model.errors import InputError
+    from cudadiag.model.gaps import FAILED_WRITES
     from cudadiag.render.plain import printable
 
     # The files come first: a launcher ends every rank soon after one of them has exited.
     problems = delivery.send(report)
+    if ran_program:
+        problems += (str(gap) for gap in report.coverage.gaps if gap.kind in FAILED_WRITES)
     for warning in report.warnings:
         with contextlib.suppress(OSError):
             click.echo(f"cudadiag: warning: {printable(warning)}", err=True)
-    _print(report, format_name, to_stderr=to_stderr)
+    _print(report, format_name, to_stderr=ran_program)
     if problems:
         raise InputError("; ".join(problems))
     click.get_current_context().exit(report.exit_code)
+
+
+def _check_working_folder() -> None:
+    try:
+        Path.cwd()
+    except FileNotFoundError as error:
+        raise click.UsageError("the working folder was removed; change to another") from error
 
 
 def reports(produce: Callable[..., Report]) -> Callable[..., None]:
@@ -118,7 +128,7 @@ def reports(produce: Callable[..., Report]) -> Callable[..., None]:
         from cudadiag.pipeline.delivery import prepare_delivery
 
         delivery = prepare_delivery(files, format_name, inputs=(), rank=None)
-        _finish(produce(**arguments), format_name, delivery, to_stderr=False)
+        _finish(produce(**arguments), format_name, delivery, ran_program=False)
 
     return _with_options(_OUTPUT_OPTIONS, command)
 
@@ -138,19 +148,23 @@ def gated_reports(
         ) -> None:
             from cudadiag.pipeline.delivery import prepare_delivery
             from cudadiag.pipeline.gate import open_gate
+            from cudadiag.recording.folder import MANIFEST
             from cudadiag.runner.launcher import rank_among_many
 
+            _check_working_folder()
             names = "config", "fail_on", "baseline", "update_baseline"
             policy = {name: arguments.pop(name) for name in names}
             rank = rank_among_many() if runs_program else None
             kept = [*arguments[inputs], policy["config"], policy["baseline"]]
+            if save := arguments.get("save"):
+                kept += [save, save / MANIFEST]
             try:
                 gate = open_gate(**policy, search=not no_config, is_shared=rank is not None)
                 kept += [gate.settings.path, gate.settings.baseline]
             finally:  # bad settings must not leave an old report standing either
-                delivery = prepare_delivery(files, format_name, map(str, filter(None, kept)), rank)
+                delivery = prepare_delivery(files, format_name, [str(p) for p in kept if p], rank)
             report = produce(gate=gate, **arguments)
-            _finish(report, format_name, delivery, to_stderr=runs_program)
+            _finish(report, format_name, delivery, ran_program=runs_program)
 
         return _with_options((*_OUTPUT_OPTIONS, *_POLICY_OPTIONS), command)
 

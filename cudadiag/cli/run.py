@@ -63,5 +63,8 @@ def run(command: tuple[str, ...], save: Path | None, gate: Gate, **options: Any)
     The program keeps its stdin, stdout and stderr; the report follows on stderr.
     """
     from cudadiag.pipeline.running import run_program
+    from cudadiag.runner.forwarding import catching_forwarded_signals
 
+    # Until the report is out, and not only while the program runs.
+    click.get_current_context().with_resource(catching_forwarded_signals())
     return gate.judge(run_program(command, gate.run_options(options), save))

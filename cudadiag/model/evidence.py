@@ -29,6 +29,13 @@ class Run:
     gaps: tuple[Gap, ...] = ()
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Overflow(Event):
+    """Counts the events that were dropped, because `limit` other places had come before theirs."""
+
+    limit: int
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     """`unreported` counts findings that the sanitizer did not print.

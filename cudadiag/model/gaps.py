@@ -39,13 +39,23 @@ class GapKind(StrEnum):
         "If the disk is full, make room or set TMPDIR.")
     RECORDER_KILLED = (
         "recorder-killed", BLOCKS,
-        "cudadiag was killed before it could finish a recording, so that run was not checked")
+        "A recording was never finished, so that run was not checked",
+        "cudadiag was killed, had no room, or is still running.")
     TOOL_SKIPPED = (
         "tool-skipped", BLOCKS, "{tool} was not run, because the run before it did not get through")
     TIMED_OUT = (
         "timed-out", BLOCKS, "The time-out ended the run, so the rest was not checked",
         "Raise --timeout, or give the program less work.")
     INTERRUPTED = "interrupted", BLOCKS, "The run was interrupted, so the rest was not checked"
+    ANALYSIS_INTERRUPTED = (
+        "analysis-interrupted", BLOCKS, "The analysis was interrupted, so nothing is known",
+        "With --save, `cudadiag analyze` can do it later.")
+    INPUT_NOT_REPEATED = (
+        "input-not-repeated", BLOCKS, "{tool} did not get all of the piped input",
+        "Give the program its input from a file.")
+    OUTPUT_LOST = (
+        "output-lost", BLOCKS, "Some of the program's {stream} could not be written: {error}",
+        "Make room, or send it elsewhere.")
     STUCK_AFTER_FORK = (
         "stuck-after-fork", BLOCKS,
         "The run was ended, because the sanitizer hung in a forked child")
@@ -61,8 +71,12 @@ class GapKind(StrEnum):
         "crashed", NAMED, "The program was ended by {signal}; a host debugger will show where")
     STRAY_STOPPED = (
         "stray-stopped", BLOCKS,
-        "Process {pid} was still using CUDA when the command ended, and was stopped",
-        "Wait for it.")
+        "Process {pid} was still using CUDA when the command ended, so the rest of its work was"
+        " not checked", "Wait for it.")
+    WORKER_STOPPED = (
+        "worker-stopped", BLOCKS,
+        "Process {pid} ({name}) outlived the command and was stopped, so any CUDA work that it had"
+        " yet to do was not checked", "Wait for it, or end it, before the command ends.")
     FLOOD_STOPPED = (
         "flood-stopped", BLOCKS,
         "Process {pid} was stopped, because its kernel was still faulting long after the cause was"
@@ -160,17 +174,32 @@ class GapKind(StrEnum):
         "log-lacks-reports", BLOCKS,
         "{file} holds {read} of the {total} reports that its summary counts")
 
+    TOO_MANY_SITES = (
+        "too-many-sites", BLOCKS,
+        "Errors came from more than {limit} places, and {count} reports from further ones were not"
+        " diagnosed", "Fix these first, or check less at a time.")
+    LINK_LEFT_OUT = (
+        "link-left-out", BLOCKS, "{file} is a link or a special file, and was not read",
+        "Name it on its own.")
+    HIDDEN_LEFT_OUT = "hidden-left-out", NAMED, "The hidden files in {folder} were not read"
+
     # Stored files.
     RECORDING_DAMAGED = "recording-damaged", BLOCKS, "{error}"
     RANKS_MISSING = (
         "ranks-missing", BLOCKS, "The job had {expected} ranks, but only {found} left a recording")
-    NOT_SAVED = "not-saved", NAMED, "The recording could not be saved to {folder}: {error}"
+    NOT_SAVED = (
+        "not-saved", BLOCKS, "The recording could not be saved to {folder}: {error}",
+        "Make room, or give --save another folder.")
     BASELINE_NOT_UPDATED = "baseline-not-updated", BLOCKS, "The baseline was not updated: {error}"
     # A version 1 recording holds its gaps as finished sentences.
     STORED = "stored", NAMED, "{text}"
     STORED_BLOCKING = "stored-blocking", BLOCKS, "{text}"
     STORED_UNTRACED = "stored-untraced", NAMED, "{text}"
     # fmt: on
+
+
+# `run` ends with these as it does with a report that could not be written.
+FAILED_WRITES = (GapKind.NOT_SAVED, GapKind.OUTPUT_LOST)
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,11 +117,13 @@ class Report:
     coverage: Coverage = field(default_factory=Coverage)
 
     def covering(self, coverage: Coverage) -> "Report":
-        """Past the limit, the gaps that block are the ones to be listed."""
+        """Past the limit, the first gap of each kind is listed, and then those that block."""
         gaps = list(dict.fromkeys(coverage.gaps))
-        listed = set(sorted(gaps, key=lambda gap: not gap.kind.blocks)[:MAX_LISTED_GAPS])
+        firsts = {gap.kind: gap for gap in reversed(gaps)}
+        ranked = sorted(gaps, key=lambda gap: (gap is not firsts[gap.kind], not gap.kind.blocks))
+        listed = set(ranked[:MAX_LISTED_GAPS])
         more = len(gaps) - len(listed)
-        rest = [f"And {more:,} more; analyze fewer inputs at a time to see them."] if more else []
+        rest = [f"And {more:,} more of these kinds."] if more else []
         return replace(
             self,
             coverage=coverage,

@@ -8,14 +8,16 @@ from cudadiag.diagnose import registry
 from cudadiag.diagnose.catalogue import explanation
 from cudadiag.diagnose.triage.merging import Merger
 from cudadiag.diagnose.triage.verdict import diagnose
-from cudadiag.model.coverage import Coverage, Sight, unrun
+from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.report import Report
+from cudadiag.pipeline.inputs import contents_of
+from cudadiag.pipeline.rank_roll import RankRoll
 from cudadiag.read.dump.evidence import is_elf_file, read_dump_file
 from cudadiag.read.logs.phrasebook import Phrasebook
-from cudadiag.recording.folder import MANIFEST, Manifest, Recording, find_recordings
+from cudadiag.recording.folder import MANIFEST, Recording
 from cudadiag.runner.modes import evidence_of
 
 PHRASEBOOK = Phrasebook(registry.phrases)
@@ -32,6 +34,7 @@ class ReportBuilder:
     _sources: dict[str, dict[int, str]] = field(default_factory=dict)
     _sight: Sight = Sight.NOTHING
     _program_failed: bool = False
+    _ranks: RankRoll = field(default_factory=RankRoll)
 
     def add(self, evidence: Evidence) -> None:
         diagnostics, coverage = diagnose(evidence)
@@ -44,35 +47,37 @@ class ReportBuilder:
             near = (number for number in place.surroundings() if number in lines)
             self._sources.setdefault(place.file, {}).update((n, lines[n]) for n in near)
 
-    def _add_recording(self, folder: Path) -> Manifest:
-        recording = Recording(folder)
+    def add_recording(self, recording: Recording) -> None:
         self.command = self.command or recording.manifest.command
         self.root = self.root or recording.manifest.root
         if not recording.manifest.runs:
             raise recording.damaged(MANIFEST, "it lists no run")
         for run in recording.manifest.runs:
             self.add(evidence_of(recording, run, PHRASEBOOK))
-        return recording.manifest
 
-    def _add_job(self, folders: list[Path]) -> None:
-        """One damaged or missing rank must neither hide the others' causes nor pass unseen."""
-        expected = 0
-        for folder in folders:
+    def _add_folder(self, folder: Path, source_root: Path) -> None:
+        contents = contents_of(folder)
+        for path in contents.recordings:
             try:
-                expected = max(expected, self._add_recording(folder).ranks or 0)
+                recording = Recording(path)
+                self._ranks.add(path, recording.manifest)
+                self.add_recording(recording)
             except InputError as error:
-                self.add(Evidence(coverage=unrun(GapKind.RECORDING_DAMAGED.gap(error=error))))
-        if expected > len(folders):
-            gap = GapKind.RANKS_MISSING.gap(expected=f"{expected:,}", found=f"{len(folders):,}")
-            self.add(Evidence(coverage=unrun(gap)))
+                if path == folder:
+                    raise
+                # One damaged rank must neither hide the others' causes nor pass unseen.
+                contents.gaps.append(GapKind.RECORDING_DAMAGED.gap(error=error))
+        if contents.logs:
+            from cudadiag.read.logs.evidence import read_log_in
+
+            for path in contents.logs:
+                self.add(read_log_in(folder, path, source_root, PHRASEBOOK))
+        self._gaps.update(dict.fromkeys(contents.gaps))
 
     def add_path(self, name: str, source_root: Path) -> None:
         path = Path(name)
-        recordings = find_recordings(path) if name != "-" and path.is_dir() else []
-        if recordings == [path]:
-            self._add_recording(path)
-        elif recordings:
-            self._add_job(recordings)
+        if name != "-" and path.is_dir():
+            self._add_folder(path, source_root)
         elif name != "-" and is_elf_file(path):
             self.add(read_dump_file(path, source_root))
         else:
@@ -83,7 +88,7 @@ class ReportBuilder:
 
     def report(self) -> Report:
         diagnostics = self._merger.result()
-        pages = (explanation(diagnostic.cause) for diagnostic in diagnostics)
+        pages = map(explanation, dict.fromkeys(found.cause for found in diagnostics))
         return Report(
             diagnostics=diagnostics,
             program_failed=self._program_failed,
@@ -91,7 +96,7 @@ class ReportBuilder:
             root=self.root or str(Path.cwd()),
             sources=self._sources,
             explanations={page.cause: page for page in pages if page},
-        ).covering(Coverage(self._sight, tuple(self._gaps)))
+        ).covering(Coverage(self._sight, (*self._gaps, *self._ranks.gaps())))
 
 
 def _failed_ranks(evidence: Evidence) -> list[int]:
@@ -103,6 +108,13 @@ def _failed_ranks(evidence: Evidence) -> list[int]:
     if len(ranks) > 1:
         return [rank for rank, exited in ranks.items() if not exited]
     return [] if evidence.rank is None else [evidence.rank]
+
+
+def analyze_own_recording(folder: Path) -> Report:
+    """The verdict on one `run`, which does not answer for a job's other ranks."""
+    builder = ReportBuilder()
+    builder.add_recording(Recording(folder))
+    return builder.report()
 
 
 def analyze_paths(paths: Iterable[str], source_root: Path | None = None) -> Report:

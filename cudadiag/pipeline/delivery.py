@@ -1,7 +1,7 @@
 """Puts a report into the files that the user asked for."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ class Delivery:
 
     def send(self, report: Report) -> list[str]:
         """Tries every file, whatever happens to the others. Returns what went wrong."""
-        writes = [(report_files.write_whole, path, name) for name, path in self.files]
+        writes = [(report_files.write_new, path, name) for name, path in self.files]
         if self.job_summary:
             writes.append((report_files.append, self.job_summary, "job_summary"))
         problems = []
@@ -41,7 +41,7 @@ def _own_path(path: Path, rank: int | None) -> Path:
 
 
 def prepare_delivery(
-    wanted: Sequence[tuple[str, Path]], printed: str, inputs: Iterable[str], rank: int | None
+    wanted: Sequence[tuple[str, Path]], printed: str, inputs: Sequence[str], rank: int | None
 ) -> Delivery:
     """Removes earlier reports, so that a run that dies cannot leave an old verdict standing."""
     files = tuple((name, _own_path(path, rank)) for name, path in wanted)
@@ -50,9 +50,11 @@ def prepare_delivery(
     paths = [*(path for _, path in files), *plain]
     report_files.check_distinct(paths, inputs)
     for path in paths:
-        report_files.remove_stale(path)
+        report_files.remove_stale(path, inputs)
     for _, path in files:
-        report_files.check_writable(path)
+        report_files.check_free(path)
     is_for_github = "github" in (printed, *(name for name, _ in files))
     summary = os.environ.get("GITHUB_STEP_SUMMARY") if is_for_github else None
-    return Delivery(files, Path(summary) if summary else None)
+    # Absolute, since the program may remove the working folder.
+    files = tuple((name, path.absolute()) for name, path in files)
+    return Delivery(files, Path(summary).absolute() if summary else None)

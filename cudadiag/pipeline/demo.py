@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from cudadiag.model.errors import InputError
 from cudadiag.model.report import Report
 from cudadiag.pipeline.analysis import analyze_paths
 from cudadiag.pipeline.running import run_program
+from cudadiag.runner.janitor import Janitor
 from cudadiag.runner.options import RunOptions
 
 RECORDINGS = Path(__file__).parent.parent / "examples"
@@ -39,7 +39,7 @@ def _obstacle() -> str:
 def _run_live(name: str, program: Example) -> Report | None:
     """None if nvcc cannot build the example."""
     stem, options = name.replace("-", "_"), program.options
-    with tempfile.TemporaryDirectory(prefix="cudadiag-demo-") as folder, contextlib.chdir(folder):
+    with Janitor() as janitor, janitor.temporary_folder() as folder, contextlib.chdir(folder):
         Path(f"{stem}.cu").write_text(program.source)
         nvcc = find_program("nvcc") or "nvcc"
         command = [nvcc, "-g", "-lineinfo", f"{stem}.cu", "-o", stem, *program.flags]

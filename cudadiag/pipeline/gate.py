@@ -82,5 +82,7 @@ def open_gate(
     known = policy_files.load_baseline(baseline, may_be_absent=update_baseline) if baseline else ()
     if update_baseline and baseline:
         check_writable(baseline)
-    settings = replace(settings, fail_on=fail_on or settings.fail_on, baseline=baseline)
+    settings = replace(
+        settings, fail_on=fail_on or settings.fail_on, baseline=baseline and baseline.absolute()
+    )
     return Gate(settings, known, update_baseline, is_shared)

@@ -1,20 +1,24 @@
 """Records a program, then analyzes the recording."""
 
-import tempfile
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
-from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.gaps import GapKind
 from cudadiag.model.report import Report
-from cudadiag.recording.save import prepare_destination, save_recording
+from cudadiag.recording.save import Destination, claimed
+from cudadiag.runner.forwarding import catching_forwarded_signals
+from cudadiag.runner.interruption import Interruption
+from cudadiag.runner.janitor import Janitor
 from cudadiag.runner.modes import MODES
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.program import check_program
 from cudadiag.runner.record import record, unstarted_manifest
 from cudadiag.runner.sanitizer import check_arguments
-from cudadiag.runner.supervise import catching_signals
+from cudadiag.runner.status_line import showing_progress
+from cudadiag.runner.supervise import Supervision
 
 # What the analysis needs. It is loaded while the program runs, and we would only be waiting.
 _NEEDED_AFTERWARDS = (
@@ -29,33 +33,35 @@ def _load_analysis() -> None:
         import_module(name)
 
 
+def _record_and_analyze(
+    command: list[str], options: RunOptions, destination: Destination | None
+) -> Report:
+    interruption = Interruption(must_save=destination is not None)
+    with interruption.listening(), Janitor() as janitor, janitor.temporary_folder() as folder:
+        loader = threading.Timer(0.05, _load_analysis)
+        loader.start()
+        record(command, options, folder, Supervision(interruption, janitor))
+        with showing_progress("analyzing"):
+            # Saved first: a launcher that is ending the job leaves little time.
+            gaps = destination.save(folder) if destination else ()
+            interruption.must_save = False
+            loader.join()
+            from cudadiag.pipeline.analysis import analyze_own_recording
+
+            return analyze_own_recording(folder).with_gaps(*gaps)
+
+
 def run_program(command: Sequence[str], options: RunOptions, save: Path | None = None) -> Report:
     """Everything that the user can get wrong is checked before the program starts."""
     check_program(command[0])
     check_arguments(options.sanitizer_args)
-    destination = (
-        prepare_destination(save, unstarted_manifest(list(command), options), MODES)
-        if save
-        else None
-    )
-    try:
-        with catching_signals() as stop, tempfile.TemporaryDirectory(prefix="cudadiag-") as name:
-            loader = threading.Timer(0.05, _load_analysis)
-            loader.start()
-            record(list(command), options, Path(name), stop)
-            # Saved first: a launcher that is ending the job leaves little time.
-            gaps = _save(Path(name), destination) if destination else ()
-            loader.join()
-            from cudadiag.pipeline.analysis import analyze_paths
-
-            return analyze_paths([name]).with_gaps(*gaps)
-    except OSError as error:
-        return Report(command=tuple(command)).with_gaps(GapKind.NOT_RECORDED.gap(error=error))
-
-
-def _save(recording: Path, destination: Path) -> tuple[Gap, ...]:
-    try:
-        save_recording(recording, destination)
-    except OSError as error:
-        return (GapKind.NOT_SAVED.gap(folder=destination, error=error.strerror),)
-    return ()
+    with catching_forwarded_signals(), ExitStack() as held:
+        placeholder = unstarted_manifest(list(command), options)
+        destination = held.enter_context(claimed(save, placeholder, MODES)) if save else None
+        try:
+            return _record_and_analyze(list(command), options, destination)
+        except OSError as error:
+            gap = GapKind.NOT_RECORDED.gap(error=error)
+        except KeyboardInterrupt:
+            gap = GapKind.ANALYSIS_INTERRUPTED.gap()
+    return Report(command=tuple(command)).with_gaps(gap)

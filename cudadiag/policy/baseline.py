@@ -23,7 +23,7 @@ def _damaged(name: str, problem: object) -> InputError:
 
 def read_baseline(data: bytes, name: str) -> tuple[KnownFinding, ...]:
     try:
-        document = msgspec.json.decode(data, type=dict[str, Any])
+        document = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])
         version = document.get(_VERSION_KEY)
         if type(version) is not int or version < 1:
             raise _damaged(name, "it has no version")

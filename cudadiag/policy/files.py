@@ -75,7 +75,7 @@ def _locked(path: Path) -> Iterator[None]:
     """Locks a file beside `path`, since `path` itself is replaced, and leaves none behind."""
     lock = path.with_name(f".{path.name}.lock")
     while True:
-        with lock.open("a") as file:
+        with open(os.open(lock, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666), "a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             # The holder before us removes the file, and a lock on a removed file stops nobody.
             if not _is_at(lock, file.fileno()):
@@ -97,7 +97,8 @@ def _is_at(path: Path, descriptor: int) -> bool:
 def update_baseline(path: Path, change: Callable[[Baseline], Baseline]) -> Baseline:
     """Reads, changes and writes in one step, so that ranks lose none of each other's entries."""
     try:
-        with _locked(path.resolve()):
+        path.parent.mkdir(parents=True, exist_ok=True)  # the program may have removed it
+        with _locked(path):
             findings = change(load_baseline(path, may_be_absent=True))
             write_whole(path, baseline_text(findings))
     except OSError as error:

@@ -19,6 +19,8 @@ FORMAT_VERSION = 2
 MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
 TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
 DUMP_SUFFIX = ".gpucore"
+# All that a run's folder may hold besides core dumps. Any other file there is the user's.
+_RUN_FILES = (TRACE, TRAPS, OUTPUT, TEXT_FILE, XML_FILE)
 MAX_FILE_BYTES = 256 << 20
 
 T = TypeVar("T")
@@ -130,16 +132,16 @@ def encode(value: object) -> bytes:
         return msgspec.json.encode(_valid_text(msgspec.to_builtins(value)))
 
 
+def manifest_bytes(manifest: Manifest) -> bytes:
+    return msgspec.json.format(encode(manifest), indent=1) + b"\n"
+
+
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    descriptor = os.open(folder / MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    with open(descriptor, "wb") as file:
-        file.write(msgspec.json.format(encode(manifest), indent=1) + b"\n")
+    (folder / MANIFEST).write_bytes(manifest_bytes(manifest))
 
 
-def find_recordings(folder: Path) -> list[Path]:
-    """The folder itself if it is a recording, or else the recordings of a job's ranks in it."""
-    if os.path.lexists(folder / MANIFEST):
-        return [folder]
-    names = sorted(os.listdir(folder), key=lambda name: (len(name), name))
-    paths = (folder / name for name in names if not name.startswith("."))
-    return [p for p in paths if os.path.lexists(f"{p}/{MANIFEST}") and not os.path.islink(p)]
+def is_recorded_file(path: Path) -> bool:
+    """Whether a file in a run's folder is part of the recording."""
+    is_dump = path.suffix == DUMP_SUFFIX and path.stem.isdecimal()
+    is_named = is_dump or path.name.removesuffix(".gz") in _RUN_FILES
+    return is_named and path.is_file() and not path.is_symlink()

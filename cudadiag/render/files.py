@@ -1,4 +1,4 @@
-"""Writes report files so that each is whole or absent."""
+"""Writes report files so that each is whole or absent, and never over a file of the user's."""
 
 import contextlib
 import os
@@ -8,17 +8,22 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cudadiag.model.errors import InputError
+from cudadiag.render.recognition import is_report
 
 
 def is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/stdout, is written to and never replaced."""
-    return str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (
-        os.path.exists(path) and not os.path.isfile(path)
-    )
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.islink(path))
+    return is_special or str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:
     return InputError(f"cannot write {path}: {error.strerror}; choose another path")
+
+
+def _refuse_link(path: Path) -> None:
+    if os.path.islink(path):
+        raise InputError(f"{path} is a link, and cudadiag writes through none; choose another path")
 
 
 def check_writable(path: Path) -> None:
@@ -26,10 +31,10 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{path} is a folder; give the report a file name")
     if is_stream(path):
         return
+    _refuse_link(path)
     try:
-        folder = Path(os.path.realpath(path)).parent
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
         raise _unwritable(path, error) from error
 
@@ -43,12 +48,33 @@ def check_distinct(paths: Sequence[Path], inputs: Iterable[str]) -> None:
         taken.add(os.path.realpath(path))
 
 
-def remove_stale(path: Path) -> None:
+def remove_stale(path: Path, inputs: Iterable[str]) -> None:
+    """Removes an earlier report, or an empty file such as `mktemp` makes. Any other file stays."""
+    if is_stream(path) or os.path.islink(path) or not os.path.exists(path):
+        return
     try:
-        if not is_stream(path):
-            Path(os.path.realpath(path)).unlink(missing_ok=True)
+        is_input = any(path.resolve().is_relative_to(os.path.realpath(name)) for name in inputs)
+        if is_report(path) or not (path.stat().st_size or is_input):
+            path.unlink()
+    except FileNotFoundError:
+        pass  # another rank was quicker
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+def check_free(path: Path) -> None:
+    check_writable(path)
+    if os.path.lexists(path) and not is_stream(path):
+        raise InputError(f"{path} is not a report by cudadiag; remove it, or choose another path")
+
+
+def write_new(path: Path, text: str) -> None:
+    """The path was free when the work began, so what is there now is not ours to replace."""
+    if os.path.lexists(path) and not is_stream(path):
+        raise InputError(
+            f"something else wrote {path} during the run; give the report its own path"
+        )
+    write_whole(path, text)
 
 
 def append(path: Path, text: str) -> None:
@@ -63,12 +89,13 @@ def write_whole(path: Path, text: str) -> None:
     if is_stream(path):
         append(path, text)
         return
+    _refuse_link(path)
     try:
-        target = Path(os.path.realpath(path))
-        staged = target.with_name(f".cudadiag-{secrets.token_hex(6)}")
+        path.parent.mkdir(parents=True, exist_ok=True)  # the program may have removed it
+        staged = path.with_name(f".cudadiag-{secrets.token_hex(6)}")
         try:
             staged.write_bytes(text.encode(errors="replace"))
-            os.replace(staged, target)
+            os.replace(staged, path)
         finally:
             with contextlib.suppress(OSError):
                 staged.unlink()

@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.model.trace import Process
@@ -15,7 +17,7 @@ def _is_ctest(command: Command) -> bool:
     return os.path.basename(command[0]) == "ctest"
 
 
-def _tests(ctest: Command) -> list[tuple[str, Command]]:
+def _tests(ctest: Command, root: str) -> list[tuple[str, Command]]:
     """CTest does not tell a test its name, but it lists every test's command."""
     selecting = ("--test-dir", "--preset", "-C", "--build-config")
     pairs = itertools.pairwise(ctest)
@@ -24,33 +26,42 @@ def _tests(ctest: Command) -> list[tuple[str, Command]]:
     try:
         command = [ctest[0], *options, "--show-only=json-v1"]
         listing = json.loads(
-            subprocess.run(command, capture_output=True, timeout=60, check=True).stdout
+            subprocess.run(command, capture_output=True, timeout=60, check=True, cwd=root).stdout
         )
         return [(test["name"], tuple(test.get("command", ()))) for test in listing["tests"]]
     except (OSError, ValueError, KeyError, subprocess.SubprocessError):
         return []
 
 
-def _runs(test: Command, started: Command) -> bool:
-    # An interpreter puts its own name and options before a script's command.
-    return bool(test) and any(
-        started[skip + 1 :] == test[1:]
-        and os.path.realpath(started[skip]) == os.path.realpath(test[0])
-        for skip in range(min(3, len(started)))
-    )
+def _resolved(command: Command, root: str) -> Command:
+    return os.path.realpath(os.path.join(root, command[0])), *command[1:]
 
 
-def name_tests(processes: list[Process]) -> list[Process]:
-    """The processes, each with its test's name if CTest started it."""
-    listings: dict[Command, list[tuple[str, Command]]] = {}
+def _names_by_command(ctest: Command, root: str) -> dict[Command, list[str]]:
+    names = defaultdict(list)
+    for name, command in _tests(ctest, root):
+        if command:
+            names[_resolved(command, root)].append(name)
+    return names
+
+
+def _commands_behind(process: Process, root: str) -> Iterator[Command]:
+    for started in (process.command, *process.ancestors):
+        # An interpreter puts its own name and options before a script's command.
+        yield from (_resolved(started[skip:], root) for skip in range(min(3, len(started))))
+
+
+def name_tests(processes: list[Process], root: str) -> list[Process]:
+    """The processes, each with its test's name if CTest started it. `root` is where it ran."""
+    listings: dict[Command, dict[Command, list[str]]] = {}
     named = []
     for process in processes:
-        lineage = (process.command, *process.ancestors)
-        ctest = next(filter(_is_ctest, process.ancestors), None)
-        if ctest and ctest not in listings:
-            listings[ctest] = _tests(ctest)
-        tests = listings[ctest] if ctest else []
-        names = [name for name, test in tests if any(_runs(test, command) for command in lineage)]
+        names: dict[str, None] = {}
+        if ctest := next(filter(_is_ctest, process.ancestors), None):
+            if ctest not in listings:
+                listings[ctest] = _names_by_command(ctest, root)
+            for command in _commands_behind(process, root):
+                names.update(dict.fromkeys(listings[ctest].get(command, ())))
         # Other commands' arguments are not this program's evidence, and may be private.
         named.append(replace(process, test=" or ".join(names), ancestors=()))
     return named

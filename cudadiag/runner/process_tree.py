@@ -21,24 +21,33 @@ def _is_running(process: psutil.Process) -> bool:
 class ProcessTree:
     """A process and its descendants. A daemon that left the family still carries `marker`."""
 
-    def __init__(self, pid: int, marker: str, *, under_sanitizer: bool) -> None:
-        self._root = psutil.Process(pid)
+    def __init__(
+        self, root: psutil.Process | None, marker: str, *, under_sanitizer: bool = False
+    ) -> None:
+        self._root = root
+        self._started = root.create_time() if root else 0
         self._marker = marker
         self._under_sanitizer = under_sanitizer
-        self._seen = {self._root}
+        self._seen = {root} if root else set()
 
     def _is_marked(self, process: psutil.Process) -> bool:
         with contextlib.suppress(*_GONE):
-            is_younger = process.create_time() >= self._root.create_time()
+            is_younger = process.create_time() >= self._started
             return is_younger and process.environ().get(MARKER) == self._marker
         return False
 
-    def members(self, *, search_strays: bool = False) -> list[psutil.Process]:
+    def _add_descendants(self, process: psutil.Process) -> None:
         with contextlib.suppress(*_GONE):
-            self._seen.update(self._root.children(recursive=True))
-        if search_strays:
-            others = (process for process in psutil.process_iter() if process.pid != os.getpid())
-            self._seen.update(filter(self._is_marked, others))
+            self._seen.update(process.children(recursive=True))
+
+    def members(self, *, search_strays: bool = False) -> list[psutil.Process]:
+        if self._root:
+            self._add_descendants(self._root)
+        others = (p for p in psutil.process_iter() if p.pid != os.getpid()) if search_strays else ()
+        for process in others:
+            if process not in self._seen and self._is_marked(process):
+                self._seen.add(process)
+                self._add_descendants(process)
         self._seen = set(filter(_is_running, self._seen))
         return list(self._seen)
 
@@ -51,6 +60,22 @@ class ProcessTree:
     def program(self, *, search_strays: bool = False) -> list[psutil.Process]:
         """The members that are the user's, not the sanitizer's."""
         return [p for p in self.members(search_strays=search_strays) if not self._is_sanitizer(p)]
+
+    def main_process(self) -> psutil.Process | None:
+        """The one that the command started, which is older than the rest of the program."""
+        return min(self.program(), key=lambda p: (p.create_time(), p.pid), default=None)
+
+    def wait_for_strays(self, seconds: float) -> tuple[set[int], dict[int, str]]:
+        """Helpers often end just after their parent. Returns all strays, and those that stay."""
+        deadline, seen = time.monotonic() + seconds, set[int]()
+        while (strays := self.program(search_strays=True)) and time.monotonic() < deadline:
+            seen.update(process.pid for process in strays)
+            time.sleep(0.02)
+        names = {}
+        for process in strays:
+            with contextlib.suppress(*_GONE):
+                names[process.pid] = process.name()
+        return seen | set(names), names
 
     def _wait(self, processes: list[psutil.Process], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -66,6 +91,9 @@ class ProcessTree:
                     getattr(process, signal_name)()
             self._wait(program, seconds)
         self._wait(self.members(), 3)
+        self.kill()
+
+    def kill(self) -> None:
         for _ in range(5):  # a process may fork while we kill it
             members = self.members(search_strays=True)
             if not members:

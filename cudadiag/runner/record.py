@@ -1,6 +1,5 @@
 """Runs a program and records the evidence."""
 
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from cudadiag.runner.launcher import number_of_ranks, rank_among_many
 from cudadiag.runner.modes import modes_for
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.recorder import Recorder
+from cudadiag.runner.supervise import Supervision
 
 
 def unstarted_manifest(command: list[str], options: RunOptions) -> Manifest:
@@ -28,7 +28,7 @@ def unstarted_manifest(command: list[str], options: RunOptions) -> Manifest:
     )
 
 
-def record(command: list[str], options: RunOptions, folder: Path, stop: threading.Event) -> None:
+def record(command: list[str], options: RunOptions, folder: Path, supervision: Supervision) -> None:
     """Fills the empty `folder` with a recording, also of a run that could not start."""
     manifest = unstarted_manifest(command, options)
     if not has_driver():
@@ -41,8 +41,9 @@ def record(command: list[str], options: RunOptions, folder: Path, stop: threadin
         write_manifest(folder, replace(manifest, sanitizer_problem=str(error)))
         return
     with prepare_injection() as injection:
+        supervision.janitor.will_remove(injection.folder)
         recorder = Recorder(command, options, folder, injection, sanitizer)
-        runs = recorder.run_all(stop)
+        runs = recorder.run_all(supervision)
     saw_nothing = not recorder.processes and runs[0].status != 0 and runs[0].ending == "exited"
     manifest = replace(
         manifest,

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import threading
+from contextlib import closing, suppress
 from pathlib import Path
 
 from cudadiag.cuda import errors
@@ -19,23 +19,30 @@ from cudadiag.runner.injection import Injection
 from cudadiag.runner.modes import modes_for
 from cudadiag.runner.modes.base import Mode, Setup
 from cudadiag.runner.options import RunOptions
-from cudadiag.runner.supervise import Execution, supervise
+from cudadiag.runner.repeated_input import RepeatedInput
+from cudadiag.runner.status_line import showing_progress
+from cudadiag.runner.supervise import Execution, Supervision, supervise
 
 
-def _stopped_process_gaps(execution: Execution, processes: list[Process]) -> list[Gap]:
+def _execution_gaps(execution: Execution, processes: list[Process]) -> list[Gap]:
     users = [process.pid for process in processes if process.pid in execution.strays]
+    others = [(pid, name) for pid, name in sorted(execution.stopped.items()) if pid not in users]
+    lost = sorted(execution.lost_output.items())
     return [
         *(GapKind.STRAY_STOPPED.gap(pid=pid) for pid in users),
+        *(GapKind.WORKER_STOPPED.gap(pid=pid, name=name) for pid, name in others),
         *(GapKind.FLOOD_STOPPED.gap(pid=pid) for pid in execution.flooders),
+        *(GapKind.OUTPUT_LOST.gap(stream=stream, error=error) for stream, error in lost),
     ]
 
 
-def _input_position() -> int | None:
-    """Where stdin stands, if it is a file that can be given to the next run again."""
+def _return_to(folder: str) -> None:
+    """The program may have removed our working folder, and made it again."""
     try:
-        return os.lseek(0, 0, os.SEEK_CUR)
-    except OSError:
-        return None
+        os.getcwd()
+    except FileNotFoundError:
+        with suppress(OSError):
+            os.chdir(folder)
 
 
 class Recorder:
@@ -51,17 +58,29 @@ class Recorder:
     ) -> None:
         self._command, self._options, self._folder = command, options, folder
         self._injection, self._sanitizer = injection, sanitizer
+        self._root = os.getcwd()
         self.lines: set[tuple[str, int]] = set()
         self.processes: list[Process] = []
 
-    def _run(self, mode: Mode, stop: threading.Event) -> Run:
+    def _run(self, mode: Mode, supervision: Supervision, repeated: RepeatedInput) -> Run:
         folder, traces = self._folder / mode.name, self._injection.folder / mode.name
         folder.mkdir()
         traces.mkdir()
         setup = Setup(
             self._command, self._options, self._injection, self._sanitizer, folder, traces
         )
-        execution = supervise(mode.invocation(setup), timeout=self._options.timeout, stop=stop)
+        invocation, timeout = mode.invocation(setup), self._options.timeout
+        gaps = [] if repeated.is_whole else [GapKind.INPUT_NOT_REPEATED.gap(tool=mode.name)]
+        with repeated.for_one_run() as stdin:
+            execution = supervise(invocation, supervision, timeout=timeout, stdin=stdin)
+        _return_to(self._root)
+        with showing_progress("reading the trace"):
+            gaps += self._record(mode, setup, execution)
+        seconds = round(execution.seconds, 3)
+        return Run(mode.name, execution.ending, execution.status, seconds, tuple(gaps))
+
+    def _record(self, mode: Mode, setup: Setup, execution: Execution) -> list[Gap]:
+        folder, traces = setup.folder, setup.traces
         mentions = Mentions()
         mentions.add_output(execution.output.decode(errors="replace"))
         gathered = mode.gather(setup, mentions)
@@ -69,29 +88,30 @@ class Recorder:
         processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)
         gaps = [*gathered.gaps, *trace_gaps, *self._injection.gaps]
         gaps += hook_gaps(traces, processes, pools_matter=mode.hindered_by_pools)
-        gaps += _stopped_process_gaps(execution, processes)
-        self.processes = name_tests(processes)
+        gaps += _execution_gaps(execution, processes)
+        self.processes = name_tests(processes, self._root)
         shutil.rmtree(traces)  # first, since on a full disk this makes room for the rest
         (folder / TRACE).write_bytes(encode(self.processes))
         (folder / OUTPUT).write_bytes(execution.output)
         frames = (frame for stack in distinct_stacks(processes).values() for frame in stack)
         self.lines |= mentions.lines | {(frame.file, frame.line) for frame in frames}
-        seconds = round(execution.seconds, 3)
-        return Run(mode.name, execution.ending, execution.status, seconds, tuple(gaps))
+        return gaps
 
     def _context_died(self) -> bool:
         calls = (call for process in self.processes for call in process.calls)
         return any(errors.is_sticky_result(call.result) for call in calls)
 
-    def run_all(self, stop: threading.Event) -> tuple[Run, ...]:
+    def run_all(self, supervision: Supervision) -> tuple[Run, ...]:
         runs: list[Run] = []
-        start_of_input = _input_position()
-        for mode in modes_for(self._options):
-            if runs and (runs[-1].ending != "exited" or stop.is_set() or self._context_died()):
-                skipped = GapKind.TOOL_SKIPPED.gap(tool=mode.name)
-                runs.append(Run(mode.name, "not-started", gaps=(skipped,)))
-                continue
-            if runs and start_of_input is not None:
-                os.lseek(0, start_of_input, os.SEEK_SET)
-            runs.append(self._run(mode, stop))
+        modes = modes_for(self._options)
+        with closing(RepeatedInput(len(modes))) as repeated:
+            for mode in modes:
+                is_asked_to_stop = supervision.interruption.is_asked
+                if runs and (
+                    runs[-1].ending != "exited" or is_asked_to_stop or self._context_died()
+                ):
+                    skipped = GapKind.TOOL_SKIPPED.gap(tool=mode.name)
+                    runs.append(Run(mode.name, "not-started", gaps=(skipped,)))
+                else:
+                    runs.append(self._run(mode, supervision, repeated))
         return tuple(runs)

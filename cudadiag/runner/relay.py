@@ -1,14 +1,18 @@
 """Passes the program's output on, live, and keeps its end."""
 
 import contextlib
+import errno
 import os
 import select
 import termios
 import threading
 import time
 
+from cudadiag.runner.status_line import StatusLine
+
 TAIL_BYTES = 256 << 10
-_ERASE_LINE = b"\r\x1b[K"
+_STREAMS = {1: "stdout", 2: "stderr"}
+_NO_READER = (errno.EPIPE, errno.ECONNRESET, errno.EBADF)
 
 
 def _write_all(descriptor: int, data: bytes) -> None:
@@ -38,7 +42,10 @@ def _is_same_place(first: int, second: int) -> bool:
 
 
 class Relay:
-    """Give `stdout` and `stderr` to the program, then call `start`."""
+    """Give `stdout` and `stderr` to the program, then call `start`.
+
+    `failures` says, for each stream that lost some output, why.
+    """
 
     def __init__(self) -> None:
         # Streams that go to one place share a channel, which keeps their order.
@@ -49,7 +56,8 @@ class Relay:
         self._tails = {destination: bytearray() for destination in destinations}
         self._threads: list[threading.Thread] = []
         self._screen = threading.Lock()
-        self._status_shown = False
+        self._status = StatusLine()
+        self.failures: dict[str, str] = {}
         self._mid_line = False
         self._finished = False
         self._last_output = time.monotonic()
@@ -78,28 +86,25 @@ class Relay:
                 del tail[:-TAIL_BYTES]
                 with self._screen if on_screen else contextlib.nullcontext():
                     if on_screen:
-                        self._erase_status()
+                        self._status.erase()
                         self._mid_line = not data.endswith(b"\n")
                         self._last_output = time.monotonic()
-                    _write_all(destination, data)
+                    self._pass_on(destination, data, on_screen=on_screen)
 
-    def _erase_status(self) -> None:
-        if self._status_shown:
-            self._status_shown = False
-            _write_all(2, _ERASE_LINE)
+    def _pass_on(self, destination: int, data: bytes, *, on_screen: bool) -> None:
+        try:
+            _write_all(destination, data)
+        except OSError as error:
+            if on_screen or error.errno in _NO_READER:
+                raise
+            # A full disk would not have ended the program, as closing its channel would.
+            self.failures[_STREAMS[destination]] = error.strerror or str(error)
 
     def show_status(self, text: str, quiet_seconds: float) -> None:
         """Shows a line on the terminal, if the program has been quiet and is not prompting."""
-        if not os.isatty(2) or os.environ.get("TERM") == "dumb" or not self._screen.acquire(False):
-            return
-        try:
+        if self._screen.acquire(blocking=False):
             if not self._mid_line and time.monotonic() - self._last_output >= quiet_seconds:
-                width = os.get_terminal_size(2).columns or 80
-                _write_all(2, _ERASE_LINE + text[: width - 1].encode())
-                self._status_shown = True
-        except OSError:
-            pass  # the terminal has gone; the run goes on
-        finally:
+                self._status.show(text)
             self._screen.release()
 
     def finish(self, patience: float | None) -> bytes:
@@ -107,8 +112,8 @@ class Relay:
         self._finished = True
         for thread in self._threads:
             thread.join(patience)
+        self._status.erase()
         with contextlib.suppress(OSError):
-            self._erase_status()
             if self._tails[2] and not self._tails[2].endswith(b"\n") and patience is None:
                 _write_all(2, b"\n")  # so that the report starts on a line of its own
         return b"\n".join(bytes(tail) for tail in self._tails.values() if tail)

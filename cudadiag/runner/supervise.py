@@ -2,60 +2,57 @@
 
 import os
 import resource
-import signal
 import subprocess
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from cudadiag.model.evidence import Ending
+from cudadiag.runner.forwarding import Forwarder, forget_caught_signals, sparing_the_sanitizer
 from cudadiag.runner.injection import MARKER
+from cudadiag.runner.interruption import Interruption
+from cudadiag.runner.janitor import Janitor
 from cudadiag.runner.modes.base import Invocation
 from cudadiag.runner.process_tree import ProcessTree
 from cudadiag.runner.program import check_refusal
 from cudadiag.runner.relay import Relay
+from cudadiag.runner.status_line import status_text
 from cudadiag.runner.watch import LogWatch, current_waits
 
 _LOOK_INTERVAL = 0.5
 _QUIET_SECONDS = 3.0
+_STRAY_SECONDS = 1.5
 _STUCK_AFTER_FORK_SECONDS = 2.0
 _FLOOD_REPORTS, _FLOOD_SECONDS = 900, 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Execution:
-    """`strays` are the processes that outlived the command and had to be ended.
+class Supervision:
+    """What ends the program when cudadiag is asked to stop, and when it is killed."""
 
-    `flooders` were ended while the sanitizer was still counting their faults.
+    interruption: Interruption
+    janitor: Janitor
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """`strays` outlived the command; `stopped` names those of them that had to be ended.
+
+    `flooders` were ended while the sanitizer was still counting their faults. `lost_output` says
+    why a stream could not be written.
     """
 
     ending: Ending
     status: int
     seconds: float
     output: bytes
-    strays: tuple[int, ...] = ()
-    flooders: tuple[int, ...] = ()
-
-
-@contextmanager
-def catching_signals() -> Iterator[threading.Event]:
-    """Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that there is still a report."""
-    stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    in_main = threading.current_thread() is threading.main_thread()
-    # An ignored signal, as under nohup, stays ignored, for the program too.
-    caught = [n for n in numbers if in_main and signal.getsignal(n) != signal.SIG_IGN]
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in caught}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    strays: set[int]
+    stopped: dict[int, str]
+    flooders: tuple[int, ...]
+    lost_output: dict[str, str]
 
 
 def _hang_seconds() -> float:
@@ -97,7 +94,7 @@ class _Watchdog:
 
     def look(self, elapsed: float) -> Ending | None:
         ending = self._check_sanitizer(self._log) if self._log else None
-        status = f"cudadiag: running for {int(elapsed) // 60}:{int(elapsed) % 60:02}"
+        status = status_text("running", elapsed)
         reports = f", {self._log.reports:,} sanitizer reports so far" if self._log else ""
         self._relay.show_status(status + reports, _QUIET_SECONDS)
         return ending
@@ -106,11 +103,13 @@ class _Watchdog:
 def _wait(
     process: subprocess.Popen[bytes],
     watchdog: _Watchdog,
+    forwarder: Forwarder,
     timeout: float | None,
-    stop: threading.Event,
+    interruption: Interruption,
 ) -> Ending:
     started = last_look = time.monotonic()
-    while process.poll() is None and not stop.is_set():
+    while process.poll() is None and not interruption.is_asked:
+        forwarder.forward()
         now = time.monotonic()
         if timeout is not None and now - started > timeout:
             return "timed-out"
@@ -119,19 +118,19 @@ def _wait(
             if ending := watchdog.look(now - started):
                 return ending
         time.sleep(0.01)
-    return "interrupted" if stop.is_set() else "exited"
+    return "interrupted" if interruption.is_asked else "exited"
 
 
-def supervise(invocation: Invocation, *, timeout: float | None, stop: threading.Event) -> Execution:
-    command, environment, log = invocation.command, invocation.environment, invocation.log
-    relay = Relay()
-    started = time.monotonic()
+def _start(invocation: Invocation, relay: Relay, stdin: int | None) -> subprocess.Popen[bytes]:
+    command = sparing_the_sanitizer(invocation.command) if invocation.log else invocation.command
+    forget_caught_signals()
     try:
         # It stays in our process group and keeps inherited descriptors, as job control, `make`
         # and MPI launchers expect.
         process = subprocess.Popen(
-            command, env=environment, stdout=relay.stdout, stderr=relay.stderr, close_fds=False
-        )
+            command, env=invocation.environment, close_fds=False,
+            stdin=stdin, stdout=relay.stdout, stderr=relay.stderr,
+        )  # fmt: skip
     except OSError as error:
         check_refusal(command[0], error)
         raise
@@ -143,16 +142,31 @@ def supervise(invocation: Invocation, *, timeout: float | None, stop: threading.
             resource.prlimit(
                 process.pid, resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1])
             )
-    tree = ProcessTree(process.pid, environment[MARKER], under_sanitizer=log is not None)
-    watchdog = _Watchdog(tree, relay, log, Path(environment[MARKER]))
-    try:
-        ending = _wait(process, watchdog, timeout, stop)
-        seconds = time.monotonic() - started
-        strays = tree.program(search_strays=True) if ending == "exited" else []
-    finally:
-        if tree.members(search_strays=True):
-            tree.end()
+    return process
+
+
+def supervise(
+    invocation: Invocation, supervision: Supervision, *, timeout: float | None, stdin: int | None
+) -> Execution:
+    marker, log, relay = invocation.environment[MARKER], invocation.log, Relay()
+    started = time.monotonic()
+    supervision.janitor.will_end(marker)
+    with supervision.interruption.program_running():
+        process = _start(invocation, relay, stdin)
+        root = psutil.Process(process.pid)
+        supervision.janitor.will_end(marker, root)
+        tree = ProcessTree(root, marker, under_sanitizer=log is not None)
+        watchdog = _Watchdog(tree, relay, log, Path(marker))
+        try:
+            with closing(Forwarder(tree)) as forwarder:
+                ending = _wait(process, watchdog, forwarder, timeout, supervision.interruption)
+            seconds = time.monotonic() - started
+            exited = ending == "exited"
+            strays, stopped = tree.wait_for_strays(_STRAY_SECONDS) if exited else (set(), {})
+        finally:
+            if tree.members(search_strays=True):
+                tree.end()
     status = process.wait()
-    output = relay.finish(patience=None if ending == "exited" else 2)
+    output = relay.finish(patience=None if exited else 2)
     flooders = tuple(dict.fromkeys(watchdog.flooders))
-    return Execution(ending, status, seconds, output, tuple(p.pid for p in strays), flooders)
+    return Execution(ending, status, seconds, output, strays, stopped, flooders, relay.failures)

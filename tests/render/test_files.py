@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 
-import psutil
 import pytest
 
+from cudadiag.render import FORMATS, render
+from cudadiag.render.recognition import is_report
 from cudadiag.runner.launcher import rank_among_many
+from tests.render.made_up import BY_OUTCOME
 from tests.support import CUDADIAG, SAMPLES, cudadiag
 
 LOG = SAMPLES / "missing_guard.2025.txt"
@@ -22,7 +24,7 @@ def test_every_format_can_be_written_at_once(tmp_path):
 
 
 def test_ranks_keep_their_reports_apart(standin, tmp_path):
-    (tmp_path / "r.json").write_text("an old verdict on all ranks")
+    (tmp_path / "r.json").write_text('{"outcome": "clean"}')  # on all the ranks
     for rank, step in enumerate(["work", "overrun"]):
         env = standin.env | {"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": "2"}
         options = "--tool=racecheck", "--report=json=r.json", "--report=json=by-{rank}.json"
@@ -58,9 +60,8 @@ def test_an_old_report_does_not_survive_a_run_that_is_killed(standin, tmp_path):
     command = [*CUDADIAG, "run", f"--report=json={report}", standin.client, "hang"]
     env = os.environ | standin.env | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
-        program = psutil.Process(int(process.stdout.readline().split()[-1]))
+        process.stdout.readline()
         process.kill()
-        program.kill()
     assert not report.exists()
 
 
@@ -97,3 +98,50 @@ def test_output_that_a_full_disk_lost_is_an_error(command):
         done = cudadiag(*command, env={"CUDA_VISIBLE_DEVICES": "-1"}, **streams)
     assert done.returncode == 2
     assert "no room" in done.stderr
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+@pytest.mark.parametrize("outcome", BY_OUTCOME)
+def test_every_report_is_known_as_our_own(tmp_path, format_name, outcome):
+    (tmp_path / "report").write_text(render(BY_OUTCOME[outcome], format_name))
+    assert is_report(tmp_path / "report")
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["int main() {}\n", "gap: 0.25\n", '{"loss": 1}', "epoch 1\nClean: no CUDA error was found.\n"],
+)
+def test_a_file_that_is_no_report_is_never_replaced(standin, tmp_path, content):
+    (tmp_path / "kept").write_text(content)
+    done = standin.run("--report=text=kept", standin.client, "init", cwd=tmp_path)
+    assert (done.returncode, done.stdout, (tmp_path / "kept").read_text()) == (2, "", content)
+
+
+@pytest.mark.parametrize("content", ["", "CUDA error: out of memory\n"])
+def test_a_log_in_an_analyzed_folder_is_never_replaced(tmp_path, content):
+    (tmp_path / "b.log").write_text(content)
+    done = cudadiag("analyze", ".", "--report=text=b.log", cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "b.log").read_text()) == (2, content)
+
+
+def test_an_empty_file_and_then_the_earlier_report_are_replaced(tmp_path):
+    (tmp_path / "r").touch()
+    for name in ("text", "junit"):
+        assert cudadiag("analyze", LOG, f"--report={name}=r", cwd=tmp_path).returncode == 1
+    assert (tmp_path / "r").read_text().startswith("<?xml")
+
+
+@pytest.mark.parametrize(
+    "options", [["--report=json=link"], ["--baseline=link", "--update-baseline"]]
+)
+def test_nothing_is_written_through_a_link(tmp_path, options):
+    (tmp_path / "link").symlink_to("target")
+    done = cudadiag("analyze", LOG, *options, cwd=tmp_path)
+    assert (done.returncode, os.listdir(tmp_path)) == (2, ["link"])
+    assert "is a link" in done.stderr
+
+
+def test_what_the_program_writes_at_the_reports_path_stays(standin, tmp_path):
+    script = f"{standin.client} init; echo results > out.xml"
+    done = standin.run("--report=junit=out.xml", "sh", "-c", script, cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "out.xml").read_text()) == (2, "results\n")

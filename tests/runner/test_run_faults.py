@@ -223,7 +223,7 @@ def test_with_no_tracer_the_run_goes_on_and_names_the_gap(
 
 def test_a_killed_cudadiag_leaves_no_earlier_run_to_pass_for_this_one(standin, tmp_path):
     assert standin.run("--save", tmp_path / "saved", standin.client, "init").returncode == 0
-    elsewhere = {"TMPDIR": str(tmp_path)}  # nothing can tidy up after SIGKILL
+    elsewhere = {"TMPDIR": str(tmp_path)}  # it is tidied up only after cudadiag has gone
     standin.run("--fast", "--save", tmp_path / "saved", "sh", "-c", "kill -9 $PPID", env=elsewhere)
     assert analyze(tmp_path / "saved")["outcome"] == "inconclusive"
 

@@ -95,7 +95,7 @@ def _add_assertions(incidents: list[Incident], printed: list[Incident]) -> list[
     for position, lines in zip(positions, printed, strict=False):
         fault, uncounted = incidents[position], (replace(e, count=0) for e in lines.events)
         incidents[position] = replace(fault, events=(*fault.events, *uncounted))
-    return incidents
+    return incidents + printed[len(positions) :]
 
 
 def group(evidence: Evidence) -> list[Incident]:

@@ -1,6 +1,6 @@
 """Merges the diagnostics of many runs, ranks or logs, in memory that does not grow with repeats."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from cudadiag.diagnose.cause import Rank
@@ -22,6 +22,8 @@ class _Merged:
     ranks: int = 0
     tests: dict[str, None] = field(default_factory=dict)
     consequences: dict[Hashable, Consequence] = field(default_factory=dict)
+    unlisted_consequences: int = 0
+    has_more_tests: bool = False
 
     def add(self, diagnostic: Diagnostic) -> None:
         is_earlier = 0 < diagnostic.time < self.first.time
@@ -30,21 +32,32 @@ class _Merged:
             self.first = diagnostic
         self.count += diagnostic.count
         self.ranks |= _as_bits(diagnostic.ranks)
-        self.tests.update(dict.fromkeys(diagnostic.tests[: _MAX_TESTS - len(self.tests)]))
+        new_tests = [test for test in diagnostic.tests if test not in self.tests]
+        self.has_more_tests |= len(self.tests) + len(new_tests) > _MAX_TESTS
+        self.tests.update(dict.fromkeys(new_tests[: _MAX_TESTS - len(self.tests)]))
         for new in diagnostic.consequences:
             key = new.cause, new.error, new.location or new.message
             if old := self.consequences.get(key):
                 self.consequences[key] = replace(old, count=old.count + new.count)
             elif len(self.consequences) < _MAX_CONSEQUENCES:
                 self.consequences[key] = new
+            else:
+                self.unlisted_consequences += new.count
+
+    def _notes(self, ranks: tuple[int, ...]) -> Iterator[str]:
+        yield from self.first.notes
+        if len(ranks) > 1 and len(self.first.ranks) == 1 and self.first.time:
+            yield first_rank_note(self.first.ranks[0])
+        if self.has_more_tests:
+            yield f"more tests met it than the {_MAX_TESTS} that are listed"
+        if self.unlisted_consequences:
+            yield f"later errors beyond those listed: {self.unlisted_consequences:,}"
 
     def result(self) -> Diagnostic:
         ranks = _from_bits(self.ranks)
-        leads = len(ranks) > 1 and len(self.first.ranks) == 1 and self.first.time
-        notes = (first_rank_note(self.first.ranks[0]),) if leads else ()
         return replace(
             self.first, count=self.count, ranks=ranks, tests=tuple(self.tests),
-            consequences=tuple(self.consequences.values()), notes=self.first.notes + notes,
+            consequences=tuple(self.consequences.values()), notes=tuple(self._notes(ranks)),
         )  # fmt: skip
 
 
@@ -104,7 +117,8 @@ class Merger:
             message = f"{ranks_text(silent)} had no CUDA fault, and {reason}"
             added.append(Consequence(STALE, None, message))
         blamed = replace(first, consequences=(*first.consequences, *added))
-        return [blamed if d is first else d for d in found if not any(d is f for f in followers)]
+        moved = set(map(id, followers))
+        return [blamed if d is first else d for d in found if id(d) not in moved]
 
     def result(self) -> tuple[Diagnostic, ...]:
         """Most important first; among equals, in the order in which they happened."""

@@ -11,7 +11,7 @@ from cudadiag.diagnose.triage.finishing import finish, lacks_lines
 from cudadiag.diagnose.triage.grouping import group, group_printed
 from cudadiag.diagnose.triage.linking import link
 from cudadiag.model.coverage import Coverage, Sight
-from cudadiag.model.evidence import Evidence
+from cudadiag.model.evidence import Evidence, Overflow
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.report import Diagnostic
 
@@ -29,10 +29,26 @@ def _printed_causes(evidence: Evidence) -> list[Diagnostic]:
     return [d for d in printed if d.severity == "error" and cause_of(d).rank is not Rank.VAGUE]
 
 
+def _without_overflow(evidence: Evidence) -> Evidence:
+    """What was dropped is no finding, but a gap."""
+    overflows = [e for e in (*evidence.events, *evidence.printed) if isinstance(e, Overflow)]
+    if not overflows:
+        return evidence
+    count = sum(overflow.count for overflow in overflows)
+    return replace(
+        evidence,
+        events=tuple(e for e in evidence.events if not isinstance(e, Overflow)),
+        printed=tuple(e for e in evidence.printed if not isinstance(e, Overflow)),
+    ).with_gaps(GapKind.TOO_MANY_SITES.gap(limit=f"{overflows[0].limit:,}", count=f"{count:,}"))
+
+
 def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
     killers = [finding for finding in findings if finding.kills_context]
-    # Only a fatal fault accounts for the reports that were not printed: nothing ran after it.
-    if evidence.unreported and not any(killer.incident.fault for killer in killers):
+    # A fatal fault accounts for the reports that were not printed only if nothing ran after it.
+    # Another process, or a second such fault, shows that something could.
+    fatal_faults = sum(killer.incident.fault is not None for killer in killers)
+    gpu_users = sum(bool(process.devices) for process in evidence.processes)
+    if evidence.unreported and (fatal_faults != 1 or gpu_users > 1):
         yield GapKind.PRINT_LIMIT.gap(count=f"{evidence.unreported:,}")
     if killers and evidence.sees(Sight.RUN):
         yield GapKind.CUT_SHORT.gap()
@@ -42,6 +58,7 @@ def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
 
 
 def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
+    evidence = _without_overflow(evidence)
     findings = link(group(evidence))
     if not evidence.sees(Sight.RUN):
         findings = follow_cascade(findings)

@@ -7,12 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from cudadiag.model.coverage import Sight, unrun
-from cudadiag.model.errors import InputError
 from cudadiag.model.events import Event, Leak, Notice
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.read.logs.blocks import read_blocks
-from cudadiag.read.logs.files import CutArchiveError, NotALogError, files_below, read_chunks
+from cudadiag.read.logs.files import CutArchiveError, NotALogError, read_chunks
 from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.sanitizer_log import SanitizerLog
 from cudadiag.read.logs.text import read_text_log
@@ -22,7 +21,6 @@ from cudadiag.read.sanitizer.xml import DamagedXmlError
 from cudadiag.read.sources import read_sources
 from cudadiag.read.tally import tally
 
-MAX_SITES = 300
 _RANK_IN_PATH = re.compile(r"(?:(?<![a-z])rank[-_.]?|attempt_\d+/)(\d{1,6})(?!\d)", re.IGNORECASE)
 
 
@@ -92,9 +90,9 @@ def _read_log(path: str, root: Path, book: Phrasebook) -> Evidence:
     first = next(rest, "")
     blocks = chain([first], rest)
     if is_xml(first):
-        events = tally(reading.xml_events(blocks), MAX_SITES)
+        events = tally(reading.xml_events(blocks))
     else:
-        events = tally(read_text_log(blocks, sanitizer, book), MAX_SITES)
+        events = tally(read_text_log(blocks, sanitizer, book))
         events.sort(key=lambda event: event.origin.line if event.origin else 0)
         reading.check_summary(sanitizer, events)
         events += _summed_up_only(sanitizer.summary, events)
@@ -109,22 +107,16 @@ def _read_log(path: str, root: Path, book: Phrasebook) -> Evidence:
     )
 
 
-def _read_folder(folder: Path, root: Path, book: Phrasebook) -> Iterator[Evidence]:
-    paths = files_below(folder)
-    if not paths:
-        raise InputError(f"{folder} holds no log; check the path")
-    for path in paths:
-        try:
-            evidence = _read_log(str(path), root, book)
-        except NotALogError:
-            evidence = Evidence(coverage=unrun(GapKind.LOG_NOT_TEXT.gap(file=path)))
-        rank = _RANK_IN_PATH.search(path.relative_to(folder).as_posix())
-        yield replace(evidence, rank=int(rank[1])) if rank else evidence
+def read_log_in(folder: Path, path: Path, root: Path, book: Phrasebook) -> Evidence:
+    """One of a folder's files, which need not be a log. Its path may tell its rank."""
+    try:
+        evidence = _read_log(str(path), root, book)
+    except NotALogError:
+        evidence = Evidence(coverage=unrun(GapKind.LOG_NOT_TEXT.gap(file=path)))
+    rank = _RANK_IN_PATH.search(path.relative_to(folder).as_posix())
+    return replace(evidence, rank=int(rank[1])) if rank else evidence
 
 
 def read_logs(name: str, root: Path, book: Phrasebook) -> Iterator[Evidence]:
-    """`name` is a file, a folder, or `-` for stdin. Sources are read only from below `root`."""
-    if name != "-" and Path(name).is_dir():
-        yield from _read_folder(Path(name), root, book)
-    else:
-        yield _read_log(name, root, book)
+    """`name` is a file, or `-` for stdin. Sources are read only from below `root`."""
+    yield _read_log(name, root, book)

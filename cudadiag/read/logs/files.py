@@ -1,4 +1,4 @@
-"""Finds and opens the logs that the user named: files, folders, gzip and stdin."""
+"""Opens the logs that the user named: files, gzip and stdin."""
 
 import os
 import sys
@@ -6,11 +6,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain
-from pathlib import Path
 
 from cudadiag.model.errors import InputError
 
-MAX_FILES = 20_000
 MAX_BYTES = 32 << 30
 MAX_EXPANSION = 600
 EXPANSION_CHECKED_FROM = 4 << 20
@@ -27,22 +25,6 @@ class NotALogError(InputError):
 
 class CutArchiveError(Exception):
     """A gzip file is damaged or ends early. What came before was read."""
-
-
-def files_below(folder: Path) -> list[Path]:
-    """The regular files, in order. Hidden ones and links are left out."""
-    found: list[Path] = []
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        found += (path for path in paths if path.is_file() and not path.is_symlink())
-        if len(found) > MAX_FILES:
-            raise InputError(f"{folder} holds more than {MAX_FILES:,} files; name only the logs")
-    return found
 
 
 def _too_large(name: str) -> InputError:

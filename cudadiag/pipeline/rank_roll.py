@@ -1,0 +1,29 @@
+"""Finds the ranks of a job that left no recording, however the others were named."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.recording.folder import Manifest
+
+
+class RankRoll:
+    def __init__(self) -> None:
+        # By a job's size, then by the folder that holds the recordings.
+        self._ranks: dict[int, dict[Path, set[int]]] = defaultdict(lambda: defaultdict(set))
+
+    def add(self, recording: Path, manifest: Manifest) -> None:
+        rank, size = manifest.rank, manifest.ranks
+        if rank is not None and size and 0 <= rank < size:
+            self._ranks[size][recording.resolve().parent].add(rank)
+
+    def gaps(self) -> Iterator[Gap]:
+        """Folders with only some ranks may add up to whole jobs, as with one for each machine."""
+        for size, folders in self._ranks.items():
+            parts = (ranks for ranks in folders.values() if len(ranks) < size)
+            copies = Counter(rank for ranks in parts for rank in ranks)
+            jobs = max(copies.values(), default=0)
+            found = sum(count == jobs for count in copies.values())
+            if jobs and found < size:
+                yield GapKind.RANKS_MISSING.gap(expected=f"{size:,}", found=f"{found:,}")
