@@ -11,7 +11,7 @@ from cudadiag.model.gpu import Device, Dim3, GpuCode, Kernel
 CallKind = Literal[
     "allocate", "free", "copy", "launch", "graph-launch", "wait", "load", "symbol",
     "begin-capture", "end-capture", "destroy", "init", "create-stream", "record-event",
-    "wait-event", "query", "host-function", "library", "other",
+    "wait-event", "query", "host-function", "library", "instantiate", "other",
 ]  # fmt: skip
 MemoryKind = Literal[
     "device", "managed", "pinned", "array", "mapped", "symbol", "imported", "graph"
@@ -100,7 +100,7 @@ class Call:
     """A driver call. `sequence` orders a process's calls; `time` is nanoseconds since 1970.
 
     `stream` and `event` are handles, or 0 where it has none. A `library` call is one that a library
-    refused: it has that library's `status`, and no `result`. `repeats` counts the call and the like
+    refused, or its retry: it has that library's `status`, and no `result`. `repeats` counts the call and the like
     failures that were pruned.
     """
 
@@ -181,6 +181,7 @@ class Process:
 
     `unanswered` says that, in a fast run, it ended before the GPU had answered for its kernels.
     `unhooked_pools` are the frameworks that it used with no start-up hook to see to their pools.
+    `features` are what it used that not every sanitizer checks.
     """
 
     pid: int
@@ -201,6 +202,7 @@ class Process:
     lost_history: bool = False
     unanswered: bool = False
     unhooked_pools: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
 
     def all_calls(self) -> Iterator[Call]:
         """The calls, with those that made and freed the allocations."""

@@ -14,6 +14,7 @@ from cudadiag.recording.mentions import Mentions
 
 _SMALL = 1000
 _LATEST = 200
+_QUEUED = 1100
 _PER_SITE = 8
 _AROUND_A_FAILURE = 3
 _NEIGHBOURS = 2
@@ -62,9 +63,11 @@ def kept_entries(timeline: list[Entry], mentions: Mentions) -> list[Entry]:
     death = min((sites[site][0].sequence for site in fatal), default=timeline[-1].sequence + 1)
     alive = [entry for entry in timeline if entry.sequence < death]
     named = {site for site in sites if site.kernel and short_name(site.kernel) in mentions.kernels}
-    kept = [*alive[-_LATEST:], *_lasting(alive), *[e for e in alive if e.site in named][-_LATEST:]]
+    # The GPU reports a fault while later launches are queued, and its queue is about this long.
+    suspects = _QUEUED if len(alive) < len(timeline) else _LATEST
+    kept = [*alive[-_LATEST:], *_lasting(alive), *[e for e in alive if e.site in named][-suspects:]]
     own = [entry for entries in sites.values() for entry in _of_one_site(entries, death)]
-    for failure in (entry for entry in own if entry.site.result):
+    for failure in (entry for entry in own if entry.site.result or entry.is_noted):
         successes = sites.get(failure.site._replace(result=0), [])
         kept += _around(failure.sequence, successes) + _around(failure.sequence, timeline)
     # Only the site's own choice of failures is kept, so that their repeats add up.

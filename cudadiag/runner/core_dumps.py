@@ -1,9 +1,12 @@
 """Has the driver write light GPU core dumps during a fast run, and gathers them."""
 
+import contextlib
+import ctypes
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from cudadiag.host.driver import LIBRARY
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.trace import Trap
 from cudadiag.read.binary.mapping import UNREADABLE
@@ -13,17 +16,30 @@ from cudadiag.recording.folder import DUMP_SUFFIX
 KEPT_BYTES = 512 << 20
 # With no memory in it, a dump holds only code and registers. Never add skip_abort: the program
 # would carry on with wrong results.
-_FLAGS = (
-    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,"
-    "skip_constbank_memory"
-)
+_FLAGS = "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory"
+_HAS_FLAGS, _SKIPS_CONSTANTS = 12050, 12060
 
 
-def dump_variables(folder: Path) -> dict[str, str]:
-    return {
+def _light(driver_version: int) -> dict[str, str]:
+    """An older driver would not know a newer one's words, and might dump all of its memory."""
+    if driver_version < _HAS_FLAGS:
+        return {"CUDA_ENABLE_LIGHTWEIGHT_COREDUMP": "1"}
+    constants = ",skip_constbank_memory" if driver_version >= _SKIPS_CONSTANTS else ""
+    return {"CUDA_COREDUMP_GENERATION_FLAGS": _FLAGS + constants}
+
+
+def driver_version() -> int:
+    """This call does not start CUDA, so it cannot hang."""
+    version = ctypes.c_int()
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL(LIBRARY).cuDriverGetVersion(ctypes.byref(version))
+    return version.value
+
+
+def dump_variables(folder: Path, driver_version: int) -> dict[str, str]:
+    return _light(driver_version) | {
         "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
         "CUDA_COREDUMP_FILE": f"{folder}/%p{DUMP_SUFFIX}",
-        "CUDA_COREDUMP_GENERATION_FLAGS": _FLAGS,
         # Has the tracer wait for a dump that comes late.
         "CUDADIAG_DUMP_DIR": str(folder),
     }

@@ -12,6 +12,13 @@ from cudadiag.inject.tracer.build import LIBRARY_NAME, SOURCE_FOLDER, BuildError
 from cudadiag.model.gaps import Gap, GapKind
 
 MARKER = "CUDADIAG_TRACE_DIR"
+# By the start of the library's function names, as the tracer's hooks/library_logs.c expects.
+_LOG_VARIABLES = {
+    "cublas": ("CUBLASLT_LOG_LEVEL", "CUBLASLT_LOG_FILE"),
+    "cudnn": ("CUDNN_LOGLEVEL_DBG", "CUDNN_LOGDEST_DBG"),
+    "cusolver": ("CUSOLVERDN_LOG_LEVEL", "CUSOLVERDN_LOG_FILE"),
+    "cusparse": ("CUSPARSE_LOG_LEVEL", "CUSPARSE_LOG_FILE"),
+}
 _HOOK = Path(__file__).parent.parent / "inject" / "python"
 
 
@@ -31,6 +38,7 @@ class Injection:
         variables = dict(os.environ)
         variables[MARKER] = str(traces)
         variables["CUDADIAG_POOLS"] = pools
+        variables |= _library_logs(traces)
         _prepend(variables, "PYTHONPATH", str(self.folder / "python"))
         if self.tracer and preload:
             _prepend(variables, "LD_PRELOAD", str(self.tracer))
@@ -46,6 +54,15 @@ class Injection:
             return {"CUDADIAG_EMPTY_VARIABLES": "=".join(empty)}
         # -1 also hides every GPU.
         return {"CUDA_VISIBLE_DEVICES": "-1"} if "CUDA_VISIBLE_DEVICES" in empty else {}
+
+
+def _library_logs(traces: Path) -> dict[str, str]:
+    """Has each library write its reason for a refusal, unless the user set up its log."""
+    variables = {}
+    for library, (level, file) in _LOG_VARIABLES.items():
+        if not any(name.startswith(level.partition("LOG")[0] + "LOG") for name in os.environ):
+            variables |= {level: "1", file: f"{traces}/{library}-%i.log"}
+    return variables
 
 
 def _prepend(variables: dict[str, str], name: str, value: str) -> None:

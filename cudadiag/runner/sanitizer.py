@@ -58,7 +58,10 @@ def sanitizer_command(
         "--launch-timeout": "0",
     }
     if sanitizer.has("--xml"):
-        flags |= {"--xml": "", "--save": f"{pattern}/{XML_FILE}"}
+        flags |= {
+            "--xml": "yes" if sanitizer.has("--xml arg") else "",
+            "--save": f"{pattern}/{XML_FILE}",
+        }
     if tracer:
         suppressions = tracer.with_name("suppressions.xml")
         suppressions.write_text(_TRACER_QUESTIONS)

@@ -1,5 +1,6 @@
 """The details that each of the tracer's roles keeps of a call."""
 
+import re
 import struct
 from dataclasses import dataclass, field, replace
 
@@ -27,10 +28,12 @@ _ROLES: dict[CallKind, str] = {
     "host-function": "host_function",
     "destroy": "destroy",
     "init": "init",
+    "instantiate": "instantiate",
     "library": "library",
 }
 CALL_KINDS = {role: kind for kind, roles in _ROLES.items() for role in roles.split()}
 _EVENT_ARGUMENTS = {"record_event": 0, "wait_event": 1, "await_event": 0, "query": 0}
+_LIBRARY_REASON = re.compile(r"(?:\[Error\]\[\w+\]|Error: \w+; Reason:) +(.+)")
 _FILL_NODE = struct.Struct("<QQ4xIQQ")
 _MEMORY_TYPES: dict[int, OperandKind] = {1: "host", 2: "device", 3: "array", 4: "any"}
 _SIDE_2D = struct.Struct("<QQI4xQQQQ")
@@ -130,6 +133,9 @@ def add_details(
         name = data.decode(errors="replace")
         code = known.images.get(words[0]) if call.result else None
         return replace(call, name=name, code=code, values=words[1:])
+    if role == "library":
+        reasons = _LIBRARY_REASON.findall(data.decode(errors="replace"))
+        return replace(call, values=words, driver_log=tuple(reasons[-1:]))
     if role in ("tensor_map", "texture"):
         return replace(call, layout=(texture if role == "texture" else tensor_map)(words, data))
     has_event = role in _EVENT_ARGUMENTS and not (role == "query" and call.stream)

@@ -103,6 +103,7 @@ class Trace:
             lost_records=self._file.lost_records,
             lost_history=self._file.lost_history,
             unanswered=self._file.unanswered,
+            features=tuple(sorted({note.text for note in self._notes[Kind.FEATURE]})),
             unhooked_pools=() if self._file.has_python_hook else self._pool_users(),
         )
 

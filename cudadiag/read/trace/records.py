@@ -11,7 +11,7 @@ _VERSION = 2
 _HEADER = struct.Struct("<8s11Q")
 _RECORD = struct.Struct("<IHH")
 ORIGIN = struct.Struct("<3Q6I")
-_ALLOCATION = struct.Struct(f"<7QiHH{ORIGIN.size}s{ORIGIN.size}s")
+_ALLOCATION = struct.Struct(f"<7QiBxH{ORIGIN.size}s{ORIGIN.size}s")
 _IN_FLIGHT_SLOTS, _NOTE_BYTES, _BLOCK_BYTES, _BLOCKS = 256, 8 << 20, 64 << 10, 104
 _MAPS_BYTES, _ALLOCATION_SLOTS = 512 << 10, 1 << 16
 _NOTES_AT = _HEADER.size + _IN_FLIGHT_SLOTS * ORIGIN.size
@@ -41,6 +41,7 @@ class Kind(IntEnum):
     TEST = 13
     CALL = 14
     DRIVER_LOG = 15
+    FEATURE = 16
 
 
 class Origin(NamedTuple):

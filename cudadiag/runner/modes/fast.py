@@ -5,7 +5,7 @@ from cudadiag.model.evidence import Evidence, Run
 from cudadiag.model.gaps import GapKind
 from cudadiag.recording.folder import TRAPS, Recording, encode
 from cudadiag.recording.mentions import Mentions
-from cudadiag.runner.core_dumps import collect_dumps, dump_variables
+from cudadiag.runner.core_dumps import collect_dumps, driver_version, dump_variables
 from cudadiag.runner.modes.base import Gathered, Invocation, Mode, Setup
 from cudadiag.runner.options import RunOptions
 
@@ -19,7 +19,9 @@ class Fast(Mode):
         return options.fast
 
     def invocation(self, setup: Setup) -> Invocation:
-        environment = self.environment(setup, preload=True) | dump_variables(setup.traces)
+        environment = self.environment(setup, preload=True) | dump_variables(
+            setup.traces, driver_version()
+        )
         return Invocation(setup.program, environment, aborts=True)
 
     def gather(self, setup: Setup, mentions: Mentions) -> Gathered:

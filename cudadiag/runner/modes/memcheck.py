@@ -15,7 +15,11 @@ class Memcheck(Sanitized):
         return super().is_asked_for(options) or options.leaks  # no other tool finds leaks
 
     def flags(self, setup: Setup) -> dict[str, str]:
-        flags = {"--padding": "128", "--track-stream-ordered-races": "all"}
+        flags = {
+            "--padding": "128",
+            "--track-stream-ordered-races": "all",
+            "--check-tensor-ops": "yes",
+        }
         if setup.options.leaks:
             flags["--leak-check"] = "full"
         if setup.injection.tracer:

@@ -136,7 +136,7 @@ def test_every_wrapper_has_the_drivers_number_of_word_sized_arguments(include):
             assert int(arity) == (14 if by_value else len(known[name])), name
             assert not stream or known[name][int(stream)].startswith("CUstream "), name
     # Which of these a header declares depends on its version.
-    assert set(unknown) <= {"cuGetProcAddress", "cuCtxSynchronize_v2", "cuEventElapsedTime_v2"}
+    assert set(unknown) <= {"cuGetProcAddress", "cuCtxSynchronize_v2", "cuCtxGetDevice_v2"}
 
 
 COPIES = """

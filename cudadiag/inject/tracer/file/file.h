@@ -18,7 +18,7 @@ typedef uint64_t word;
 
 enum record_kind {
   PROCESS = 1, ANCESTOR, VARIABLE, API, MODULE, NATIVE_STACK, PYTHON_FRAME, PYTHON_STACK,
-  DEVICE, IMAGE, KERNEL, MAPS, TEST, CALL, DRIVER_LOG,
+  DEVICE, IMAGE, KERNEL, MAPS, TEST, CALL, DRIVER_LOG, FEATURE,
 };
 
 // Who made a call, when, and in which stream. A call with no stream has 0.
@@ -30,7 +30,8 @@ struct origin {
 struct allocation {
   word address, size, shape[5];
   int32_t device;
-  uint16_t in_graph, meter;
+  uint8_t in_graph, is_pinned;
+  uint16_t meter;
   struct origin made, freed;
 };
 

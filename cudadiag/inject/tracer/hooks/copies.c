@@ -23,9 +23,15 @@ static void after_copy_peer(struct call *call) {
 // A small upload may be a struct that carries a host pointer to the GPU.
 static void after_upload(struct call *call) {
   after_copy(call);
+  call->notable |= may_have_strayed(call, ARGUMENT(0));
   // The source may be device memory, which the driver accepts and we cannot read.
   if (!call->result && ARGUMENT(2) <= UPLOAD_BYTES_KEPT)
     keep_bytes(call, call->scratch, read_own_memory(call->scratch, POINTER(1), ARGUMENT(2)));
+}
+
+static void after_download(struct call *call) {
+  after_copy(call);
+  call->notable |= may_have_strayed(call, ARGUMENT(1));
 }
 
 // A batch is kept as its first copy that does not fit, or else as its last.
@@ -82,7 +88,7 @@ static void after_fill_node(struct call *call) { described_node(call, SIZEOF_MEM
 
 ROLE(upload, .actions.after = after_upload);
 ROLE(copy, .actions.after = after_copy);
-ROLE(download, .actions.after = after_copy);
+ROLE(download, .actions.after = after_download);
 ROLE(copy_peer, .actions.after = after_copy_peer);
 ROLE(copy_batch, .actions.after = after_copy_batch);
 ROLE(fill8, .actions.after = after_fill8);

@@ -1,11 +1,20 @@
 // Tensor maps and textures, which describe memory to the GPU. Only a refused one is kept.
 #include "hooks.h"
 
-enum { MAX_RANK = 5 };
+enum { MAX_RANK = 5, MAPS_LOOKED_AT = 64 };
 
 // The bytes are the sizes, the strides and the box, each in a row of MAX_RANK words.
 static void after_tensor_map(struct call *call) {
-  if (!call->result) return;
+  // The first few that succeed show whether the program's own kernels use tensor maps.
+  static unsigned accepted;
+  if (!call->result) {
+    if (__atomic_fetch_add(&accepted, 1, __ATOMIC_RELAXED) >= MAPS_LOOKED_AT) return;
+    locate(call);
+    uint32_t stack = call->origin.native_stack;
+    if (!was_called_from(stack, "/libcublas") && !was_called_from(stack, "/libcudnn"))
+      note_feature("tensor-maps");
+    return;
+  }
   detail_arguments(call);
   word rank = (uint32_t)ARGUMENT(2), *rows = (word *)call->scratch;
   if (rank < 1 || rank > MAX_RANK) return;

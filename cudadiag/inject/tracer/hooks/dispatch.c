@@ -52,8 +52,10 @@ static void finish(struct call *call) {
 
 // A library's function is only watched for failure, and its own driver calls are the program's.
 static void dispatch_to_library(struct call *call) {
+  static __thread const struct hook *refused;
   call->result = call_target(call);
-  if (!call->result || depth) return;
+  if (depth || (!call->result && call->hook != refused)) return;
+  refused = call->result ? call->hook : NULL;
   int saved_errno = errno;
   ++depth;
   if (open_trace()) finish(call);
@@ -74,7 +76,7 @@ void dispatch(struct call *call) {
     saved_errno = errno;
   }
   if (is_traced) finish(call);
-  else if (is_outermost && role->is_lookup) role->actions.after(call);
+  else if (is_outermost && role->is_lookup && role->actions.after) role->actions.after(call);
   --depth;
   errno = saved_errno;
 }

@@ -4,8 +4,8 @@
 
 // Each is defined in the file of its subject, and used by the lines of hooks.def.
 #define ROLES(X)                                                                                  \
-  X(plain) X(library) X(init) X(proc_address) X(retain_primary) X(release_primary) X(reset)       \
-  X(destroy_context) X(destroy_green)                                                             \
+  X(plain) X(question) X(library) X(init) X(proc_address) X(retain_primary) X(release_primary)    \
+  X(reset) X(destroy_context) X(destroy_green) X(instantiate)                                     \
   X(allocate) X(allocate_pitch) X(allocate_host) X(map) X(register_host) X(create_array)          \
   X(create_array3d) X(import) X(import_external) X(allocation_node) X(any_node) X(release)        \
   X(unmap)                                                                                        \
@@ -23,6 +23,7 @@ ROLES(DECLARE_ROLE)
 
 // session.c
 bool open_trace(void);
+const char *trace_folder(void);
 
 // dispatch.c
 // A mode's actions run at every traced call, after the role's own. Add them in a constructor.
@@ -69,3 +70,4 @@ void replace_imports(const struct dl_phdr_info *,
 
 // sanitizer_quirks.c
 void watch_forked_children(void);
+void *shown_to_sanitizer(const char *name, void *function);

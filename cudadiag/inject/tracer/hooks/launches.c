@@ -58,3 +58,4 @@ ROLE(graph_launch, .actions = {.before = before_launch, .after = keep_arguments}
 ROLE(kernel_node, .actions.after = after_kernel_node);
 ROLE(kernel_node_v2, .actions.after = after_kernel_node_v2);
 ROLE(kernel_update, .actions.after = after_kernel_update);
+ROLE(instantiate, .actions.after = keep_arguments);

@@ -2,6 +2,7 @@
 #include "hooks.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 static const char *file_of(void *address) {
   Dl_info info;
@@ -24,9 +25,16 @@ static void *find_and_wrap(void *handle, const char *name) {
   return found && is_meant && (exported || may_wrap(name, found)) ? wrap(name, found) : found;
 }
 
+static void *find_python_function(void *handle, const char *name) {
+  bool is_sanitizer = is_sanitizer_library(file_of(__builtin_return_address(0)));
+  void *found = next_dlsym()(handle, name);
+  return found && is_sanitizer ? shown_to_sanitizer(name, found) : found;
+}
+
 EARLY __attribute__((used)) dlsym_function *choose_dlsym(void *handle, const char *name) {
   if (handle == RTLD_NEXT || !name) return next_dlsym();
   if (handle != RTLD_DEFAULT) wrap_new_imports();
+  if (name[0] == 'P' && !strcmp(name, "Py_IsInitialized")) return find_python_function;
   if (name[0] != 'c' || name[1] != 'u') return next_dlsym();
   // What RTLD_DEFAULT finds depends on who asks, unless it is our own export.
   bool is_ours = handle == RTLD_DEFAULT ? exported_function(name) != NULL

@@ -15,6 +15,7 @@ static void allocated(struct call *call, struct allocation made) {
 
 static void after_allocate(struct call *call) {
   int capturing = 0;
+  if (call->origin.stream) note_feature("stream-ordered-memory");
   if (!call->result && call->origin.stream && call->origin.stream != STREAM_LEGACY)
     ASK_DRIVER(cuStreamIsCapturing, (word, int *), call->origin.stream, &capturing);
   allocated(call, (struct allocation){
@@ -22,7 +23,7 @@ static void after_allocate(struct call *call) {
 }
 
 static void after_allocate_host(struct call *call) {
-  allocated(call, (struct allocation){.size = ARGUMENT(1)});
+  allocated(call, (struct allocation){.size = ARGUMENT(1), .is_pinned = 1});
 }
 
 static void after_allocate_pitch(struct call *call) {

@@ -1,4 +1,4 @@
-// Makes up for two things that compute-sanitizer does to the program.
+// Makes up for three things that compute-sanitizer does to the program.
 #include "hooks.h"
 
 #include <link.h>
@@ -47,4 +47,31 @@ static int find_collector(struct dl_phdr_info *module, size_t size, void *unused
 
 void watch_forked_children(void) {
   if (dl_iterate_phdr(find_collector, NULL)) pthread_atfork(NULL, NULL, redirect_wait);
+}
+
+// Old versions keep alive each Python frame that they have seen, with its tensors, which breaks a
+// framework that manages the memory of graphs. From the first capture on they are told that
+// Python is not running, and the trace alone has the Python lines.
+static int (*python_is_running)(void);
+static bool hides_python, has_captured;
+
+static int python_seems_running(void) {
+  return !__atomic_load_n(&has_captured, __ATOMIC_RELAXED) && python_is_running();
+}
+
+void *shown_to_sanitizer(const char *name, void *function) {
+  if (!hides_python || strcmp(name, "Py_IsInitialized")) return function;
+  python_is_running = function;
+  return python_seems_running;
+}
+
+static void before_call(struct call *call) {
+  if (call->hook->role == &role_begin_capture)
+    __atomic_store_n(&has_captured, true, __ATOMIC_RELAXED);
+}
+
+__attribute__((constructor)) static void watch_captures(void) {
+  static const struct actions actions = {.before = before_call};
+  hides_python = getenv("CUDADIAG_SANITIZER_KEEPS_FRAMES");
+  if (hides_python) add_actions(&actions);
 }

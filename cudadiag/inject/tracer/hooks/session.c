@@ -11,6 +11,8 @@ static enum { UNOPENED, OPEN, UNAVAILABLE } state;
 static char folder[PATH_MAX - 32];
 static bool inherited_tables, forked_after_init;
 
+const char *trace_folder(void) { return folder; }
+
 static bool start_trace(void) {
   if (!folder[0] || !map_trace(folder)) return false;
   if (inherited_tables) {

@@ -59,6 +59,13 @@ void describe_process(bool forked_after_init) {
   unlock_trace();
 }
 
+// Something that the program uses, and that not every sanitizer checks. `name` is a literal.
+void note_feature(const char *name) {
+  lock_trace();
+  if (!(*table_entry(mix(FEATURE, (word)name)))++) write_note(FEATURE, NULL, 0, name, strlen(name));
+  unlock_trace();
+}
+
 void snapshot_maps(bool for_good) {
   char *maps = malloc(MAPS_BYTES);
   if (!maps) return;

@@ -21,7 +21,7 @@ struct role {
   struct actions actions;
   bool is_frequent;  // its caller is looked up only if the call is kept
   bool is_library;   // it is not the driver's, and makes driver calls of its own
-  bool is_lookup;    // it only finds a function, which does not start a trace
+  bool is_lookup;    // it only looks something up, and is never traced
   bool launches;
   unsigned kernel_argument;  // from 1; 0 for none
 };
@@ -75,6 +75,7 @@ void keep_text(struct call *, const char *text);
 
 // process.c
 void describe_process(bool forked_after_init);
+void note_feature(const char *name);
 void snapshot_maps(bool for_good);
 size_t read_own_memory(void *into, const void *from, size_t size);
 uint32_t current_test(void);

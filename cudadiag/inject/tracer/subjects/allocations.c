@@ -82,3 +82,19 @@ bool passes_allocation_end(word address, word size) {
   unlock_trace();
   return passes;
 }
+
+// The sanitizer moves buffers, so an address that ran off one may lie in another. That shows when
+// the GPU's side of a copy is in pinned memory, or when one line's steps leave their buffer.
+bool may_have_strayed(const struct call *call, word address) {
+  enum { LAST_ADDRESS, LAST_STEP };
+  word line = mix(mix(mix(CALL, CALL), call->origin.native_stack), call->origin.python_stack);
+  lock_trace();
+  word last = *table_entry(mix(line, LAST_ADDRESS)), step = *table_entry(mix(line, LAST_STEP));
+  *table_entry(mix(line, LAST_ADDRESS)) = address;
+  *table_entry(mix(line, LAST_STEP)) = address - last;
+  const struct allocation *slot = overlapping(address, 1);
+  bool strays = slot && address != slot->address &&
+                (slot->is_pinned || (step == address - last && overlapping(last, 1) != slot));
+  unlock_trace();
+  return strays;
+}

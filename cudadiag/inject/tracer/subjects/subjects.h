@@ -6,6 +6,7 @@
 void add_allocation(const struct call *, struct allocation);
 void free_allocation(const struct call *, word address, word size);
 bool passes_allocation_end(word address, word size);
+bool may_have_strayed(const struct call *, word address);
 void free_device(const struct call *, int device);
 void reset_allocations(void);
 
