@@ -26,6 +26,13 @@ NO_PROGRAM = {
     "no-device",
     "hardware-fault",
     "sanitizer-failed",
+    "library-mismatch",
+    "compile-failed",
+    "driver-not-ready",
+    "collective-timeout",
+    "wrong-device",
+    "no-peer-access",
+    "host-shm-full",
     "library-argument",
     "device-pointer-on-host",
 }

@@ -15,7 +15,8 @@ _PTX_RELEASES = {
 # The first CUDA release that builds for each architecture.
 _FIRST_RELEASES = {
     70: 9000, 72: 9010, 75: 10000, 80: 11000, 86: 11010, 87: 11040, 88: 13000, 89: 11080,
-    90: 11080, 100: 12080, 101: 12080, 103: 12090, 110: 13000, 120: 12080, 121: 12090,
+    90: 11080, 100: 12080, 101: 12080, 103: 12090, 107: 13040, 110: 13000, 120: 12080,
+    121: 12090,
 }  # fmt: skip
 # The release that dropped every architecture below each of these.
 _DROPPED_BELOW = {30: 9000, 35: 11000, 50: 12000, 75: 13000}

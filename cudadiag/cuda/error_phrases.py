@@ -12,7 +12,8 @@ _OWN_MESSAGES = frozenset({
     "invalid device pointer", "invalid device function", "invalid device ordinal",
     "invalid resource handle", "invalid texture reference", "invalid channel descriptor",
     "unspecified launch failure", "device-side assert triggered", "named symbol not found",
-    "uncorrectable ECC error encountered",
+    "uncorrectable ECC error encountered", "system not yet initialized",
+    "peer mapping resources exhausted",
 })  # fmt: skip
 _WORDS_OF_A_COMMON_MESSAGE = 4
 

@@ -123,7 +123,10 @@ def _quoted_messages(text: str) -> list[Answer]:
 
 def _names_in_words(text: str) -> list[Answer]:
     """A name with no prefix, as PyCUDA prints it: `cuCtxSynchronize failed: launch failed`."""
-    wanted = _bare(text.rpartition(":")[2].strip())
+    lead, _, last = text.rpartition(":")
+    wanted = _bare(last.strip())
+    if lead and wanted == "unknown":  # as container runtimes end any message
+        return []
     return _errors(number for name, number in _names().items() if _bare(name) == wanted)
 
 
@@ -158,7 +161,8 @@ def in_text(text: str) -> list[Answer]:
 
 def by_part(text: str) -> list[Answer]:
     """The errors whose message holds the text, or what follows its last colon."""
-    for part in (_words(text), _words(text.rpartition(":")[2])):
+    last = _words(text.rpartition(":")[2])
+    for part in (_words(text), "" if last == " unknown " else last):
         if re.search("[a-z]{3}", part):
             # No space at the end, since a pasted message may be cut in mid-word.
             found = _errors(number for message, number in _messages() if part[:-1] in message)

@@ -27,7 +27,7 @@ _FIT = "check that the library's version fits the driver and the toolkit; `cudad
 
 _NO_START: _Advice = (
     "the library could not start, often because of an earlier fault or a full GPU",
-    ("stale-async-error", "out-of-memory", "driver-mismatch"),
+    ("stale-async-error", "out-of-memory", "library-mismatch", "driver-mismatch"),
     f"look for an earlier error, and at free memory in `nvidia-smi`; {_RUN}",
 )
 _NO_MEMORY: _Advice = (
@@ -65,7 +65,26 @@ _UNSUPPORTED: _Advice = (
     ("library-argument",),
     "try contiguous, aligned or smaller inputs, or another data type",
 )
-_VERSION: _Advice = ("parts of the library are missing or of different versions", (), _FIT)
+_VERSION: _Advice = (
+    "parts of the library are missing or of different versions",
+    ("library-mismatch",),
+    _FIT,
+)
+_OLD_DRIVER: _Advice = (
+    "the library needs a newer driver for this call",
+    ("driver-too-old",),
+    "update the driver, or install the library's build for the driver's CUDA version",
+)
+_NO_SHARED: _Advice = (
+    "the call needs more shared memory than this GPU has",
+    ("launch-resources",),
+    "use smaller sizes, such as a smaller head dimension, or another algorithm",
+)
+_NO_COMPILE: _Advice = (
+    "the library could not compile a kernel at run time",
+    ("compile-failed", "library-mismatch"),
+    _FIT,
+)
 _HANDLE: _Advice = (
     "the plan or handle was never made, or was destroyed",
     ("invalid-handle",),
@@ -84,16 +103,43 @@ _STATUSES: dict[tuple[str, str], tuple[tuple[str, int, _Advice], ...]] = {
         ("NOT_INITIALIZED", 1001, _NO_START), ("SUBLIBRARY_VERSION_MISMATCH", 1002, _VERSION),
         ("VERSION_MISMATCH", 1002, _VERSION), ("SUBLIBRARY_LOADING_FAILED", 1008, _VERSION),
         ("BAD_PARAM", 2000, _BAD_VALUE), ("INVALID_VALUE", 2001, _BAD_VALUE),
+        ("SERIALIZATION_VERSION_MISMATCH", 1003, _VERSION),
         ("BAD_PARAM_NULL_POINTER", 2002, _BAD_VALUE),
-        ("BAD_PARAM_STREAM_MISMATCH", 2006, _BAD_VALUE), ("NOT_SUPPORTED", 3000, _UNSUPPORTED),
+        ("BAD_PARAM_MISALIGNED_POINTER", 2003, _BAD_VALUE),
+        ("BAD_PARAM_NOT_FINALIZED", 2004, _BAD_VALUE), ("BAD_PARAM_OUT_OF_BOUND", 2005, _BAD_VALUE),
+        ("BAD_PARAM_SIZE_INSUFFICIENT", 2006, _BAD_VALUE),
+        ("BAD_PARAM_STREAM_MISMATCH", 2007, _BAD_VALUE),
+        ("BAD_PARAM_SHAPE_MISMATCH", 2008, _BAD_VALUE),
+        ("BAD_PARAM_DUPLICATED_ENTRIES", 2009, _BAD_VALUE),
+        ("BAD_PARAM_ATTRIBUTE_TYPE", 2010, _BAD_VALUE),
+        ("BAD_PARAM_CUDA_GRAPH_MISMATCH", 2011, _BAD_VALUE),
+        ("BAD_PARAM_DESCRIPTOR_TYPE", 2012, _BAD_VALUE), ("NOT_SUPPORTED", 3000, _UNSUPPORTED),
+        ("NOT_SUPPORTED_GRAPH_PATTERN", 3001, _UNSUPPORTED),
+        ("NOT_SUPPORTED_SHAPE", 3002, _UNSUPPORTED),
+        ("NOT_SUPPORTED_DATA_TYPE", 3003, _UNSUPPORTED),
+        ("NOT_SUPPORTED_LAYOUT", 3004, _UNSUPPORTED),
+        ("NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER", 3005, _OLD_DRIVER),
+        ("NOT_SUPPORTED_INCOMPATIBLE_CUDART", 3006, _VERSION),
         ("NOT_SUPPORTED_ARCH_MISMATCH", 3007, _ARCH), ("ARCH_MISMATCH", 3007, _ARCH),
-        ("RUNTIME_PREREQUISITE_MISSING", 3008, _VERSION), ("INTERNAL_ERROR", 4000, _INTERNAL),
+        ("NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING", 3008, _VERSION),
+        ("RUNTIME_PREREQUISITE_MISSING", 3008, _VERSION),
+        ("NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE", 3009, _VERSION),
+        ("NOT_SUPPORTED_SHARED_MEMORY_INSUFFICIENT", 3010, _NO_SHARED),
+        ("NOT_SUPPORTED_PADDING", 3011, _UNSUPPORTED),
+        ("NOT_SUPPORTED_BAD_LAUNCH_PARAM", 3012, _UNSUPPORTED),
+        ("NOT_SUPPORTED_CUDA_GRAPH_NATIVE_API", 3013, _UNSUPPORTED),
+        ("NOT_SUPPORTED_INVALID_DYNAMIC_SHAPE", 3014, _UNSUPPORTED),
+        ("INTERNAL_ERROR", 4000, _INTERNAL),
+        ("INTERNAL_ERROR_COMPILATION_FAILED", 4001, _NO_COMPILE),
+        ("INTERNAL_ERROR_UNEXPECTED_VALUE", 4002, _INTERNAL),
         ("INTERNAL_ERROR_HOST_ALLOCATION_FAILED", 4003, _NO_MEMORY),
         ("ALLOC_FAILED", 4003, _NO_MEMORY),
         ("INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", 4004, _NO_MEMORY),
+        ("INTERNAL_ERROR_BAD_LAUNCH_PARAM", 4005, _INTERNAL),
+        ("INTERNAL_ERROR_TEXTURE_CREATION_FAILED", 4006, _MAPPING),
         ("MAPPING_ERROR", 4006, _MAPPING), ("EXECUTION_FAILED", 5000, _KERNEL),
         ("EXECUTION_FAILED_CUDA_DRIVER", 5001, _KERNEL), ("EXECUTION_FAILED_CUBLAS", 5002, _KERNEL),
-        ("EXECUTION_FAILED_CUDART", 5003, _KERNEL),
+        ("EXECUTION_FAILED_CUDART", 5003, _KERNEL), ("EXECUTION_FAILED_CURAND", 5004, _KERNEL),
     ),
     ("cuFFT", "CUFFT_"): (
         ("INVALID_PLAN", 1, _HANDLE), ("ALLOC_FAILED", 2, _NO_MEMORY),
@@ -138,11 +184,13 @@ _NCCL: tuple[tuple[str, int, str, _Advice], ...] = (
     ("ncclInvalidArgument", 4, "invalid argument", (
         "NCCL refused an argument", (), _NCCL_LOG)),
     ("ncclInvalidUsage", 5, "invalid usage", (
-        "NCCL was used wrongly, most often by two ranks on one GPU", ("invalid-device",),
+        "NCCL was used wrongly, most often by two ranks on one GPU", ("wrong-device",),
         f"give each rank its own GPU before its first collective; {_NCCL_LOG}")),
     ("ncclRemoteError", 6, "remote process exited or there was a network error", (
         "another rank ended, or the network failed", (),
         "analyze the output of all ranks together: the cause is in the one that failed first")),
+    ("ncclTimeout", 8, "NCCL operation timed out", (
+        "an NCCL operation did not finish in time", ("collective-timeout",), _NCCL_LOG)),
 )  # fmt: skip
 
 

@@ -26,6 +26,10 @@ _MEMORY = "see `nvidia-smi -q -d ECC,ROW_REMAPPER`, and reset the GPU to set the
 _BUS = "check the card's power, cooling, seating and riser, then turn the machine off and on"
 _LINK = "see `nvidia-smi nvlink -e`, and reset the GPUs; have the link serviced if this returns"
 _DRIVER = "reboot and update the driver; if this returns, send in `nvidia-bug-report.sh`'s output"
+WATCH = "nothing needs doing now; have the machine serviced if this keeps coming"
+_SRAM = (
+    "reset the GPU; have it replaced if `nvidia-smi -q -d ECC` shows its SRAM threshold exceeded"
+)
 _COMPARE = "run the same job on another GPU: if it fails there too, use `cudadiag run` on it"
 
 _TABLE: tuple[tuple[int, str, Blame, tuple[str, ...], str], ...] = (
@@ -68,14 +72,20 @@ _TABLE: tuple[tuple[int, str, Blame, tuple[str, ...], str], ...] = (
     (110, "the GPU reported a security fault", "hardware", _HARDWARE, _RESET),
     (119, "the GPU's firmware did not answer the driver in time", "driver", _HARDWARE, _DRIVER),
     (120, "the GPU's firmware failed", "driver", _HARDWARE, _DRIVER),
-    (121, "the link between the CPU and the GPU corrected an error", "hardware", _HARDWARE, _RESET),
+    (121, "the link between the CPU and the GPU corrected an error", "hardware", _HARDWARE, WATCH),
     (137, "a kernel's access to another GPU over NVLink was refused", "program", _BAD_ADDRESS,
      _RUN),
     (140, "an ECC error left the driver unable to recover the GPU", "hardware", _HARDWARE, _RESET),
     (143, "the GPU failed to start", "hardware", _HARDWARE, _RESET),
-    *((n, "an NVLink connection failed", "hardware", _HARDWARE, _LINK) for n in range(144, 151)),
+    *((n, "an NVLink connection had an error", "hardware", _HARDWARE, _LINK)
+      for n in range(144, 151)),
     (154, "the driver names the recovery that an earlier Xid needs", "unknown", (), _EARLIER),
+    (171, "the GPU's main memory has an error that ECC could not correct", "hardware", _HARDWARE,
+     _MEMORY),
+    (172, "memory on the GPU's chip has an error that ECC could not correct", "hardware", _HARDWARE,
+     _SRAM),
 )  # fmt: skip
+_ALWAYS_CORRECTED = (121,)
 _XIDS = {row[0]: Xid(*row) for row in _TABLE}
 
 
@@ -85,3 +95,8 @@ def all_xids() -> tuple[Xid, ...]:
 
 def by_number(number: int) -> Xid | None:
     return _XIDS.get(number)
+
+
+def was_corrected(xid: Xid, detail: str) -> bool:
+    """`detail` is the rest of the driver's line, in which NVLink's Xids say how grave they are."""
+    return xid.number in _ALWAYS_CORRECTED or "nonfatal" in detail.lower()

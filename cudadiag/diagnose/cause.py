@@ -39,6 +39,10 @@ class Cause:
     """Using what such an allocation returned gives this cause."""
     breaks_capture: bool = False
     """Later errors of the capture and its graph follow from it."""
+    waits_for_others: bool = False
+    """Whatever failed on another rank explains it, wherever that stands in the log."""
+    looks_like_a_fault: bool = False
+    """Other ranks may see only that their kernels failed. No other cause explains it."""
     about_a_line: bool = True
     """If not, the build or the machine is at fault, whichever line met it first."""
     on_purpose: Literal["sometimes", "rarely", "never"] = "sometimes"

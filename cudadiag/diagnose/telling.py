@@ -1,5 +1,6 @@
 """Words a diagnostic from a cause's phrase and the facts that the log gives around it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from string import Formatter
 
@@ -11,15 +12,24 @@ from cudadiag.model.report import Diagnostic
 from cudadiag.read.patterns import loosely
 
 _FACT_LETTERS = 200
+_MOST_TEXTS = 16
+_START = (
+    r"cuInit|cudaGetDeviceCount|cu(da)?DeviceGetCount|cudaSetDevice|CUDA initiali[sz]ation"
+    r"|init fail"
+    r"|(failed|unable) to init|incorrectly set up environment|initialization error: cuda"
+    r"|driver init"
+)
 
 
 def _printed(incident: Incident) -> list[Notice | PrintedError]:
-    return [event for event in incident.events if isinstance(event, Notice | PrintedError)]
+    """The failures come before the warnings."""
+    events = (event for event in incident.events if isinstance(event, Notice | PrintedError))
+    return sorted(events, key=lambda event: event.tolerated)
 
 
 def _texts(incident: Incident, part: str) -> list[str]:
     texts = (event.values.get(part, "") for event in _printed(incident))
-    return list(dict.fromkeys(filter(None, texts)))[:8]
+    return list(dict.fromkeys(filter(None, texts)))[:_MOST_TEXTS]
 
 
 def line_says(incident: Incident, pattern: str) -> bool:
@@ -34,13 +44,27 @@ def log_says(incident: Incident, pattern: str) -> bool:
     )
 
 
+def is_at_start(incident: Incident) -> bool:
+    """Whether the call that failed is one with which programs start CUDA."""
+    return incident.api in ("cuInit", "cudaGetDeviceCount") or line_says(incident, _START)
+
+
+def _named(match: re.Match[str]) -> dict[str, str]:
+    groups = match.groupdict().items()
+    return {name: " ".join(text.split())[:_FACT_LETTERS] for name, text in groups if text}
+
+
+def facts_of_each_line(incident: Incident, pattern: str) -> list[dict[str, str]]:
+    """The named groups of each repeat, as where several ranks print their own numbers."""
+    return list(map(_named, filter(None, map(loosely(pattern).search, _texts(incident, "line")))))
+
+
 def facts_in(incident: Incident, *patterns: str) -> dict[str, str]:
     """The patterns' named groups. The printed line outranks the lines around it."""
     facts: dict[str, str] = {}
     for text in (*_texts(incident, "line"), *_texts(incident, "passage")):
         for match in filter(None, (loosely(pattern).search(text) for pattern in patterns)):
-            named = match.groupdict().items()
-            facts = {k: " ".join(v.split())[:_FACT_LETTERS] for k, v in named if v} | facts
+            facts = _named(match) | facts
     return facts
 
 
@@ -57,6 +81,11 @@ def _worded(incident: Incident, cause: Cause) -> tuple[Meaning, str] | None:
     own = (event.values for event in _printed(incident) if event.cause == cause.name)
     meanings = ((cause.phrases[values["phrase"]], values["quoted"]) for values in own)
     return next((pair for pair in meanings if pair[0].says), None)
+
+
+def is_worded(incident: Incident, cause: Cause) -> bool:
+    """Whether the log names the cause in words that the cause has its own answer to."""
+    return _worded(incident, cause) is not None
 
 
 def told(

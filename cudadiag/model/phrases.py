@@ -7,7 +7,10 @@ from cudadiag.model.events import ApiError, Topic
 from cudadiag.model.report import Confidence
 
 Templates = str | tuple[str, ...]
-"""Sentences with `{fact}` fields. The first is used whose facts are all in the log."""
+"""Sentences with `{fact}` fields. The first is used whose facts are all in the log.
+
+`{fact:.0}` requires a fact without showing it.
+"""
 
 
 class Meaning(NamedTuple):
@@ -23,7 +26,7 @@ class Meaning(NamedTuple):
     common: bool = False
     """Software that has nothing to do with CUDA says it too."""
     tolerated: bool = False
-    """It is a warning, after which the program goes on. So is the rest of its line."""
+    """It is a warning, after which the program goes on."""
     cause: str = ""
     needs: str = ""
     """A pattern that its line must hold."""

@@ -36,25 +36,28 @@ def _with_titles(answer: Answer) -> Answer:
     return replace(answer, likely_causes=tuple(map(described, answer.likely_causes)))
 
 
-def _by_phrase(text: str) -> list[Answer]:
-    """The causes whose phrases the text holds."""
-    from cudadiag.diagnose.registry import phrases
-
-    causes = (meaning.cause for words, meaning in phrases().items() if words.lower() in text)
-    return list(filter(None, map(_cause, dict.fromkeys(causes))))
-
-
-def _find(text: str) -> list[Answer]:
-    if found := error_search.by_number(text):
-        return found
-    if cause := _cause(text.removeprefix("error[").rstrip("]:").replace("_", "-")):
-        return [cause]
+def _in_tables(text: str) -> list[Answer]:
     if found := error_search.in_text(text):
         return found
     if cause := _cause(text.replace(" ", "-")):
         return [cause]
     partly = error_search.by_part(text)
-    return partly if 0 < len(partly) <= _MOST_ANSWERS else _by_phrase(text)
+    return partly if len(partly) <= _MOST_ANSWERS else []
+
+
+def _find(query: str, text: str) -> list[Answer]:
+    if found := error_search.by_number(text):
+        return found
+    if cause := _cause(text.removeprefix("error[").rstrip("]:").replace("_", "-")):
+        return [cause]
+    found = _in_tables(text)
+    own_words = (words for a in found for words in (a.name, a.driver_name, a.message) if words)
+    if text in map(str.lower, own_words) or (found and found[0].kind == "cause"):
+        return found
+    # Imported late, as only a pasted message needs the rules.
+    from cudadiag.pipeline.pasted import with_diagnosis
+
+    return with_diagnosis(query, found)
 
 
 def _not_found(query: str, text: str) -> InputError:
@@ -83,11 +86,11 @@ def explain(query: str) -> tuple[Answer, ...]:
     """
     if len(query) > MAX_QUERY_LENGTH:
         raise InputError("that is too long for `explain`; give a whole log to `cudadiag analyze`")
-    query = " ".join(query.split())
-    text = query.lower().strip("\"'`.,;:()# ")
-    if found := _find(text):
+    line = " ".join(query.split())
+    text = line.lower().strip("\"'`.,;:()# ")
+    if found := _find(query, text):
         return tuple(map(_with_titles, found))
-    raise _not_found(query, text)
+    raise _not_found(line, text)
 
 
 def everything() -> tuple[Answer, ...]:

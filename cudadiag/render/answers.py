@@ -5,6 +5,7 @@ from itertools import groupby
 
 from cudadiag.model.answer import Answer, Kind
 from cudadiag.render.layout import Layout
+from cudadiag.render.plain import printable
 
 _STICKY = (
     "yes. Every later CUDA call in the process fails too, so the call that reports it may be "
@@ -28,11 +29,11 @@ def _facts(answer: Answer, layout: Layout) -> Iterator[str]:
         *(("note", note) for note in answer.notes),
     ]
     for label, value in facts:
-        yield from layout.wrap(value or "", f"  {label + ':':9}")
+        yield from layout.wrap(printable(value or ""), f"  {label + ':':9}")
 
 
 def _answer(answer: Answer, layout: Layout) -> Iterator[str]:
-    yield from layout.wrap(answer.headline, style="bold")
+    yield from layout.wrap(printable(answer.headline), style="bold")
     if answer.page:
         from cudadiag.render import markdown_page
 
@@ -45,14 +46,14 @@ def _answer(answer: Answer, layout: Layout) -> Iterator[str]:
     if answer.steps or answer.next_command:
         yield ""
     for step in answer.steps:
-        yield from layout.wrap(step, "  help: ")
+        yield from layout.wrap(printable(step), "  help: ")
     if answer.next_command:
         yield f"  next: {layout.styled(answer.next_command, 'code')}"
 
 
 def as_text(answers: Sequence[Answer], layout: Layout) -> str:
     parts = ["\n".join(_answer(answer, layout)) for answer in answers]
-    if len(answers) > 1:
+    if len(answers) > 1 and all(answer.kind != "cause" for answer in answers):
         lead = f"There are {len(answers)} matches."
         if answers[0].number == answers[1].old_number:
             lead = "This number has two meanings. The message beside it tells which is yours."

@@ -1,10 +1,14 @@
 import re
+from dataclasses import replace
 
 from cudadiag.cuda import architectures
+from cudadiag.cuda.architectures import release_name
 from cudadiag.cuda.frames import base_name, is_library_module
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
-from cudadiag.diagnose.notices import quoted_note, status_of
+from cudadiag.diagnose.notices import by_status
+from cudadiag.diagnose.software import Software, advice_for
+from cudadiag.diagnose.telling import facts_in, filled, told
 from cudadiag.model.gpu import Device, GpuCode
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic, Role
@@ -21,16 +25,110 @@ CAUSE = Cause(
     | meaning_of(
         "is not compatible with the current PyTorch installation",
         "PyTorch no longer supports this GPU",
+        "CCs this version of PyTorch was built for",
+        "cuda capability supported by this version of PyTorch",
         error="cudaErrorNoKernelImageForDevice",
         tolerated=True,
     )
     | meaning_of(
-        "unsupported gpu architecture",
-        "is not defined for option 'gpu-",
-        "invalid value for --gpu-architecture",
+        "only supports Ampere GPUs or newer",
+        "FlashAttention only supports Hopper",
+        "FlashAttention is only supported on",
+        "FlashInfer requires GPUs with sm",
+        "FlashInfer requires sm",
+        says="the attention kernels are for newer GPUs than this one",
+        note="the log says: {quoted}",
+        fix='choose another attention backend, as with `attn_implementation="sdpa"`',
+    )
+    | meaning_of(
+        "Bfloat16 is only supported on GPUs with compute capability",
+        "Current CUDA Device does not support bfloat16",
+        "Your setup doesn't support bf16/gpu",
+        facts=(r"Your (?P<gpu>.{1,60}) GPU has compute capability (?P<has>\d+\.\d)",),
+        says="bfloat16 needs compute capability 8.0 (Ampere), and this GPU is older",
+        note="the {gpu} has compute capability {has}",
+        fix="use float16; in vLLM and SGLang, pass `--dtype half`",
+    )
+    | meaning_of(
+        "is not supported for the current GPU. Minimum capability",
+        facts=(
+            r"method (?P<method>\S+) is",
+            r"Minimum capability: (?P<least>\d+). Current capability: (?P<has>\d+)",
+        ),
+        says=(
+            "the quantization {method} needs sm_{least}, but this GPU is sm_{has}",
+            "this quantization needs a newer GPU",
+        ),
+        fix="use a checkpoint that is quantized in another way, or not at all",
+    )
+    | meaning_of(
+        "not supported in this architecture",
+        "is not supported on CUDA arch",
+        "is only supported on CUDA devices with compute capability",
+        needs=r"(?P<what>fp8\w*|_scaled_mm|_grouped_mm)",
+        says="this GPU is too old for `{what}`",
+        note="the log says: {quoted}",
+        fix="use bfloat16 or float16 weights and caches; FP8 needs compute capability 8.9",
+    )
+    | meaning_of(
+        "too old to be supported by the triton GPU compiler",
+        says="Triton, which `torch.compile` uses, does not support this GPU",
+        note="the log says: {quoted}",
+        fix="run without it, as with `TORCHDYNAMO_DISABLE=1`",
+    )
+    | meaning_of(
+        "is generated on an incompatible device",
+        facts=(r"expecting compute (?P<has>[\d.]*\d) ?got compute (?P<built>[\d.]*\d)",),
+        says=(
+            "the TensorRT engine was built for compute capability {built}, but this GPU has {has}",
+            "the TensorRT engine was built for another kind of GPU",
+        ),
+        fix="build the engine again from the model, on the GPU that runs it",
+    )
+    | meaning_of(
+        "is not supported by this TensorRT release",
+        "Unsupported SM: 0x",
+        says="this release of TensorRT does not support the GPU: {quoted}",
+        fix="install a release whose support matrix lists this GPU",
+    )
+    | meaning_of(
+        "is less than the minimum supported by NVRTC",
+        "is not compatible with devices with SM",
+        "does not include support for the CUDA architecture",
+        "running kernels compiled for compute capability",
+        "GPU library not compiled for this accelerator",
+        "No NVENC capable devices found",
+        says="the program has no code for this GPU: {quoted}",
+    )
+    | meaning_of(
+        "but was built for sm",
+        needs=r"is for (?P<range>sm\d+-sm\d+), but was built for (?P<built>sm\d+)",
+        says="an attention kernel for {range} was built for {built}, so it cannot run on this GPU",
+    )
+    | meaning_of(
+        "Arch conditional MMA instruction used without targeting",
+        says="a CUTLASS kernel was built without this GPU's own instructions",
+        fix="build for the architecture with its suffix, as in `sm_90a` or `sm_120a`",
     ),
 )
 
+_BUILDS = {
+    Software.OLLAMA: "update Ollama, or use a release that still supports this GPU",
+    Software.LLAMA_CPP: "rebuild with `-DCMAKE_CUDA_ARCHITECTURES=native`, on this GPU's machine",
+    Software.GROMACS: "rebuild GROMACS with this GPU's number in `CMAKE_CUDA_ARCHITECTURES`",
+    Software.KOKKOS: "rebuild with the `Kokkos_ARCH_` option for this GPU",
+    Software.LAMMPS: "rebuild the GPU package with this GPU's `GPU_ARCH`",
+    Software.OPENCV: "rebuild OpenCV with this GPU's compute capability in `CUDA_ARCH_BIN`",
+    Software.FFMPEG: "check that this GPU has an encoder for the codec, or encode on the CPU",
+    Software.ONNX_RUNTIME: "install an onnxruntime-gpu release that is built for this GPU",
+    Software.PYTORCH: (
+        "install a PyTorch whose `torch.cuda.get_arch_list()` covers this GPU; if that one does,"
+        " rebuild the extension with `TORCH_CUDA_ARCH_LIST`"
+    ),
+}
+_AMPERE = 80
+_GPU = r"capability sm_(?P<arch>\d{2,3}) is not"
+_BUILT_FOR = r"supports CUDA capabilities (?P<built>(\w+_\d+\w?\s?)+)"
 _ERRORS = ("cudaErrorNoKernelImageForDevice", "cudaErrorInvalidDeviceFunction")
 _WHY_NOT_PTX = (
     "PTX is compiled only for its own or a later architecture, and with a suffix only for that one"
@@ -52,22 +150,11 @@ def _rebuild_advice(arch: int, file: str) -> str:
     return f"add `{settings['nvcc']}` to nvcc's flags, or give CMake `{settings['CMake']}`"
 
 
-def _from_a_library_or_compiler(incident: Incident) -> Diagnostic | None:
-    if incident.names(CAUSE):
-        return incident.diagnostic(
-            CAUSE,
-            "likely",
-            "the CUDA compiler does not know the architecture that it was asked for",
-            notes=[quoted_note(incident)],
-            help=[
-                "use a toolkit that supports this GPU: `nvcc --list-gpu-arch` shows what one has"
-            ],
-        )
-    status = status_of(incident)
-    if status is None or status.causes != (CAUSE.name,):
-        return None
-    message = f"{status.name}: {status.meaning}"
-    return incident.diagnostic(CAUSE, "likely", message, help=[status.next_step])
+def _from_a_library(incident: Incident) -> Diagnostic | None:
+    if found := told(incident, CAUSE):
+        fix = advice_for(incident, _BUILDS, _rebuild_advice(0, ""))
+        return found if found.help else replace(found, help=(fix,))
+    return by_status(incident, CAUSE, "likely")
 
 
 def _with_code(incident: Incident, code: GpuCode, device: Device) -> Diagnostic:
@@ -91,15 +178,24 @@ def _with_code(incident: Incident, code: GpuCode, device: Device) -> Diagnostic:
 
 def _by_error_alone(incident: Incident) -> Diagnostic:
     device, said = incident.device, re.search(r"GPU ISA (\d+)", " ".join(incident.messages))
-    arch = device.arch if device else int(said[1]) if said else 0
+    facts = facts_in(incident, _GPU, _BUILT_FOR)
+    arch = device.arch if device else int(said[1] if said else facts.get("arch", 0))
+    first = architectures.first_release(arch) if "arch" in facts and arch >= _AMPERE else 0
     is_sure = incident.error == _ERRORS[0]
     doubt = "this error also follows from launching something that is not a __global__ function"
     return incident.call_diagnostic(
         CAUSE,
         "confirmed" if is_sure else "possible" if device else "likely",
         f"the program has no code for this GPU{f' (sm_{arch})' if arch else ''}",
-        notes=["" if is_sure else doubt],
-        help=[_rebuild_advice(arch, ""), "`cudadiag inspect FILE` shows what a binary holds"],
+        notes=[
+            "" if is_sure else doubt,
+            filled("this PyTorch is built for {built}", facts),
+            f"sm_{arch} needs a build for CUDA {release_name(first)} or later" if first else "",
+        ],
+        help=[
+            advice_for(incident, _BUILDS, _rebuild_advice(arch, "")),
+            "`cudadiag inspect FILE` shows what a binary holds",
+        ],
     )
 
 
@@ -110,4 +206,4 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         return _with_code(incident, code, device)
     if incident.error in _ERRORS:
         return _by_error_alone(incident)
-    return _from_a_library_or_compiler(incident)
+    return _from_a_library(incident)

@@ -1,8 +1,41 @@
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.software import Software, advice_for
+from cudadiag.diagnose.telling import facts_in, filled, told
+from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
-CAUSE = Cause("capture-violation", breaks_capture=True, on_purpose="rarely")
+CAUSE = Cause(
+    "capture-violation",
+    breaks_capture=True,
+    on_purpose="rarely",
+    phrases=meaning_of(
+        "during CUDA graph capture",
+        needs=r"Error: (?P<what>.{0,120}?(cannot|not allowed).{0,120}?) during CUDA graph capture",
+        says="this is not allowed while a CUDA graph is captured: {what}",
+        fix="do it before the capture, in a warm-up run, and keep the result in a GPU tensor",
+    )
+    | meaning_of(
+        "CUDA graphs must be captured on a non-default stream",
+        says="a CUDA graph is captured on the default stream",
+        fix="capture inside `with torch.cuda.graph(graph):`, which takes a stream of its own",
+    ),
+)
+
+_OUTSIDE_THE_CAPTURE = {
+    Software.WARP: (
+        "load the kernels before the capture, with `wp.load_module()` or `force_module_load=True`,"
+        " and allocate and copy to the host outside it"
+    ),
+    Software.VLLM: "`--enforce-eager` runs without CUDA graphs",
+    Software.SGLANG: "`--disable-cuda-graph` runs without CUDA graphs",
+    Software.LLAMA_CPP: "`GGML_CUDA_DISABLE_GRAPHS=1` runs without CUDA graphs",
+    Software.JAX: "`XLA_FLAGS=--xla_gpu_enable_command_buffer=` runs without CUDA graphs",
+    Software.PYTORCH: (
+        "run the step once before the capture, and keep `.item()`, `.cpu()`, printing and shapes"
+        " that depend on data out of it"
+    ),
+}
 
 _PROBLEMS = {
     "cudaErrorStreamCaptureUnsupported": (
@@ -52,13 +85,17 @@ _PROBLEMS = {
 
 def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.error not in _PROBLEMS:
-        return None
+        return told(incident, CAUSE)
     problem, fix = _PROBLEMS[incident.error]
+    if incident.error in ("cudaErrorStreamCaptureUnsupported", "cudaErrorStreamCaptureInvalidated"):
+        fix = advice_for(incident, _OUTSIDE_THE_CAPTURE, fix)
     begins = [
         c for c in incident.calls if c.kind == "begin-capture" and c.sequence < incident.moment
     ]
     began = incident.line_of(begins[-1]) if begins else None
     subject = f"the launch of {incident.kernel_name}" if incident.launch else incident.call_name
+    if not incident.api:
+        subject = filled("`{name}`", facts_in(incident, r"in function (?P<name>\w+),")) or subject
     return incident.diagnostic(
         CAUSE,
         "confirmed",

@@ -1,5 +1,6 @@
 from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.telling import facts_in, filled, is_at_start
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
@@ -15,6 +16,8 @@ CAUSE = Cause(
         "driver/library version mismatch",
         "NVRM: API mismatch",
         "does not match DSO version",
+        "RM has detected an NVML/RM version mismatch",
+        "NVML_ERROR_LIB_RM_VERSION_MISMATCH",
         error="cudaErrorSystemDriverMismatch",
     ),
 )
@@ -32,15 +35,33 @@ _PROBLEMS = {
         "the program loaded the toolkit's stub libcuda, not the driver",
         "take the `stubs` folder off LD_LIBRARY_PATH and the program's rpath",
     ),
-    "cudaErrorSystemNotReady": (
-        "a part of the driver stack is not running or does not match",
-        "on an NVSwitch machine, start the fabric manager of the driver's own version",
+    "cudaErrorJitCompilerNotFound": (
+        "the driver's PTX compiler, libnvidia-ptxjitcompiler, is missing or of another version",
+        "install all of the driver's libraries in one version, and mount them into any container",
     ),
 }
+_INCOMPLETE = (
+    "CUDA could not start, because the driver's library lacks a part that it needs",
+    "under WSL, update Docker Desktop or the NVIDIA Container Toolkit, which must mount the"
+    " files of"
+    " a newer driver; elsewhere, remove any other libcuda from the library path",
+)
+_VERSIONS = (
+    r"(NVML library version:|client has the version|DSO version) (?P<library>\d[\d.]*\d)",
+    r"(module has the version|kernel version) (?P<module>\d{3}\.[\d.]*\d)",
+)
+_BOTH = (
+    "the library is of driver {library}, and the kernel module of {module}",
+    "the library is of driver {library}",
+)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
-    if incident.error not in _PROBLEMS:
+    if incident.error == "cudaErrorSymbolNotFound" and is_at_start(incident):
+        message, fix = _INCOMPLETE
+    elif incident.error in _PROBLEMS:
+        message, fix = _PROBLEMS[incident.error]
+    else:
         return None
-    message, fix = _PROBLEMS[incident.error]
-    return incident.call_diagnostic(CAUSE, "likely", message, help=[fix])
+    note = filled(_BOTH, facts_in(incident, *_VERSIONS))
+    return incident.call_diagnostic(CAUSE, "likely", message, notes=[note], help=[fix])

@@ -2,6 +2,8 @@ import re
 
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.software import Software, advice_for
+from cudadiag.diagnose.telling import line_says, log_says
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
@@ -18,6 +20,24 @@ CAUSE = Cause(
 )
 
 _WORKER = re.compile(r"multiprocessing/(process|pool|popen_fork)\.py|data/_utils/worker\.py")
+_WORKER_IN_LOG = (
+    r"DataLoader worker|ForkPoolWorker|ForkProcess|Process Process-\d|popen_fork|billiard|gunicorn"
+    r"|concurrent/futures/process\.py|multiprocessing[./]pool|_worker_loop"
+)
+_SPAWNED = r"SpawnProcess|SpawnPoolWorker|spawn_main|popen_spawn"
+_START_METHODS = {
+    Software.VLLM: "set `VLLM_WORKER_MULTIPROC_METHOD=spawn`, or use no CUDA before vLLM starts",
+}
+_IN_A_LOADER = (
+    'keep the dataset on the CPU, or give the DataLoader `multiprocessing_context="spawn"` or'
+    " `num_workers=0`"
+)
+
+
+def _is_in_a_forked_worker(incident: Incident) -> bool:
+    in_stack = any(_WORKER.search(frame.file) for frame in incident.stack)
+    in_worker = incident.first.printed and (in_stack or log_says(incident, _WORKER_IN_LOG))
+    return in_worker and not log_says(incident, _SPAWNED)
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
@@ -26,8 +46,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     suspects = incident.evidence.processes if incident.first.printed else (incident.process,)
     was_forked = any(process and process.forked_after_init for process in suspects)
     is_proven = incident.is_notice("fork") or (is_refused and was_forked)
-    in_worker = incident.first.printed and any(_WORKER.search(f.file) for f in incident.stack)
-    if not is_proven and not (is_refused and in_worker):
+    is_refused |= line_says(incident, "CUDA driver initialization failed")
+    if not is_proven and not (is_refused and _is_in_a_forked_worker(incident)):
         return None
     starts = (
         call
@@ -47,7 +67,10 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             ),
         ],
         help=[
-            "fork before the first CUDA call, or start the child with exec; in Python, use the"
+            _IN_A_LOADER
+            if log_says(incident, "DataLoader worker|_worker_loop")
+            else advice_for(incident, _START_METHODS)
+            or "fork before the first CUDA call, or start the child with exec; in Python, use the"
             " `spawn` start method"
         ],
         error="cudaErrorInitializationError",

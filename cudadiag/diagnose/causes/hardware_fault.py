@@ -1,6 +1,11 @@
+from dataclasses import replace
+
+from cudadiag.cuda import xids
 from cudadiag.diagnose.cause import Cause, Rank
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.notices import quoted_note, xid_of
+from cudadiag.diagnose.telling import told
+from cudadiag.model.events import Notice
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
@@ -8,12 +13,24 @@ CAUSE = Cause(
     "hardware-fault",
     rank=Rank.MACHINE,
     breaks_every_call=True,
+    looks_like_a_fault=True,
     confirmed_by="doctor",
     phrases=meaning_of(
         "fallen off the bus",
         "GPU is lost",
         "RmInitAdapter failed",
         "unable to determine the device handle for GPU",
+    )
+    | meaning_of(
+        "GPU requires reset",
+        says="the GPU has failed, and is waiting for a reset",
+        fix="see why with `dmesg | cudadiag analyze -`, then run `nvidia-smi -r` or reboot",
+    )
+    | meaning_of(
+        "SXid (PCI",
+        needs=r"SXid \([^)]*\): (?P<number>\d+), Fatal",
+        says="an NVSwitch had a fatal error (SXid {number})",
+        fix="reset all GPUs and switches, or reboot; have the board serviced if this returns",
     ),
 )
 
@@ -25,6 +42,8 @@ _INNOCENT = "the program is probably not at fault"
 
 
 def _from_the_driver(incident: Incident) -> Diagnostic | None:
+    if found := told(incident, CAUSE, notes=[_INNOCENT]):
+        return found
     if incident.names(CAUSE):
         return incident.diagnostic(
             CAUSE,
@@ -36,13 +55,18 @@ def _from_the_driver(incident: Incident) -> Diagnostic | None:
     xid = xid_of(incident)
     if xid is None or xid.causes != (CAUSE.name,):
         return None
-    return incident.diagnostic(
+    found = incident.diagnostic(
         CAUSE,
         "likely" if xid.blame == "hardware" else "possible",
         f"{xid.title} (Xid {xid.number})",
         notes=[quoted_note(incident), _INNOCENT],
         help=[xid.next_step],
     )
+    details = (event.values["detail"] for event in incident.events if isinstance(event, Notice))
+    if all(xids.was_corrected(xid, detail) for detail in details):
+        notes = (*found.notes, "the hardware recovered by itself, and no work was lost")
+        return replace(found, severity="warning", notes=notes, help=(xids.WATCH,))
+    return found
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:

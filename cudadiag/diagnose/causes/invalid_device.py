@@ -1,16 +1,52 @@
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.software import Software, advice_for
+from cudadiag.diagnose.telling import told
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
 
 CAUSE = Cause(
     "invalid-device",
-    phrases=meaning_of("but torch.cuda.device_count() is", error="cudaErrorInvalidDevice"),
+    phrases=meaning_of(
+        "but torch.cuda.device_count() is",
+        error="cudaErrorInvalidDevice",
+        facts=(r"CUDA device (?P<wanted>\d+) but torch.cuda.device_count\(\) is (?P<count>\d+)",),
+        says=(
+            "a checkpoint was saved from GPU {wanted}, but the number of visible GPUs is {count}",
+            "a checkpoint was saved from a GPU that the program cannot see",
+        ),
+        fix="give `torch.load` a `map_location`",
+    )
+    | meaning_of(
+        "is larger than the number of available GPUs",
+        "number of required GPUs exceeds the total number of available",
+        facts=(r"size \((?P<wanted>\d+)\) .{0,60}GPUs \((?P<count>\d+)\)",),
+        says=(
+            "the job asks for {wanted} GPUs, and sees {count}",
+            "the job asks for more GPUs than it sees",
+        ),
+        fix="lower `--tensor-parallel-size`, or give it more GPUs",
+    )
+    | meaning_of(
+        "device >= 0 && device < num_gpus",
+        "AssertionError: Invalid device id",
+        says="PyTorch is asked for a GPU that it cannot see",
+        fix="set CUDA_VISIBLE_DEVICES before torch is imported; the visible GPUs count from 0",
+    ),
 )
+
+_NUMBERING = {
+    Software.PYTORCH: (
+        "use a number below `torch.cuda.device_count()`, and no more processes on a node than that;"
+        " the GPUs in CUDA_VISIBLE_DEVICES count from 0"
+    )
+}
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
+    if found := told(incident, CAUSE):
+        return found
     if incident.error != "cudaErrorInvalidDevice":
         return None
     process = incident.process or next(iter(incident.evidence.processes), None)
@@ -34,7 +70,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             *incident.driver_notes,
         ],
         help=[
-            "use a number below `cudaGetDeviceCount`; in a job, take the local rank modulo that"
+            advice_for(incident, _NUMBERING)
+            or "use a number below `cudaGetDeviceCount`; in a job, take the local rank modulo that"
             " count"
         ],
     )

@@ -1,12 +1,19 @@
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import signed
+from cudadiag.diagnose.software import Software, advice_for
 from cudadiag.model.gpu import Device
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Launch
 from cudadiag.model.wording import shape_text
 
 CAUSE = Cause("launch-config")
+
+_SHAPES = {
+    Software.PYTORCH: (
+        "look for an empty tensor, or a batch dimension over 65,535 that you can split"
+    )
+}
 
 
 def _broken_limit(launch: Launch, device: Device) -> tuple[str, str] | None:
@@ -83,7 +90,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         f"{incident.kernel_name} is launched with a shape that the GPU does not allow",
         notes=incident.driver_notes,
         help=[
-            "look for an empty grid, over 1,024 threads a block, or a grid y or z over 65,535",
-            incident.rerun_advice,
+            advice_for(incident, _SHAPES)
+            or "look for an empty grid, over 1,024 threads a block, or a grid y or z over 65,535",
+            "" if is_described else incident.rerun_advice,
         ],
     )

@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.notices import by_status
+from cudadiag.diagnose.software import Software, advice_for
 from cudadiag.diagnose.telling import told
 from cudadiag.model.gpu import Device
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Call, Launch
+
+_LIMIT = r"Required: (?P<needed>\d+),? Hardware limit: ?(?P<limit>\d+)"
 
 CAUSE = Cause(
     "launch-resources",
@@ -14,10 +20,42 @@ CAUSE = Cause(
     | meaning_of(
         "out of resource: shared memory",
         error="cudaErrorLaunchOutOfResources",
-        says="a Triton kernel needs more shared memory than this GPU has",
-        fix="lower `num_stages` or the block sizes",
+        facts=(_LIMIT,),
+        says=(
+            "a Triton kernel needs {needed} bytes of shared memory, but this GPU has {limit}",
+            "a Triton kernel needs more shared memory than this GPU has",
+        ),
+        fix="lower `num_stages` or the block sizes; in a library's kernel, take another backend",
+    )
+    | meaning_of(
+        "out of resource: threads",
+        "out of resource: registers",
+        "out of resource: tensor memory",
+        error="cudaErrorLaunchOutOfResources",
+        needs=rf"resource: (?P<what>[\w\s]+), {_LIMIT}",
+        says=(
+            "a Triton kernel needs too much of the GPU's {what}: {needed}, where {limit} is the"
+            " limit"
+        ),
+        fix="lower `num_warps` or the block sizes",
+    )
+    | meaning_of(
+        "Shared memory size limit exceeded",
+        "kernel exceeds available shared memory",
+        "bytes) exceeds device limit",
+        "Too much shared memory required",
+        needs="shared memory",
+        says="a kernel needs more shared memory than this GPU has",
+        note="the log says: {quoted}",
+        fix="use smaller blocks or fewer pipeline stages",
     ),
 )
+_FEWER_THREADS = {
+    Software.NUMBA: "use fewer threads a block, or give `cuda.jit` a `max_registers`",
+    Software.JULIA: "take the number of threads from `launch_configuration`",
+    Software.WARP: "launch with a smaller `block_dim`",
+}
+_SKIPPED = "nothing needs doing: an autotuner tries such kernels, and takes one that fits"
 _MAX_DYNAMIC_SHARED = 8
 _OPT_IN = "cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {})"
 
@@ -92,8 +130,9 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             f" kernel's static part this GPU allows {device.shared_opt_in:,}",
             help=["use smaller tiles; `cudaDevAttrMaxSharedMemoryPerBlockOptin` gives the limit"],
         )
-    if found := told(incident, CAUSE):
-        return found
+    if found := told(incident, CAUSE) or by_status(incident, CAUSE, "likely"):
+        was_skipped = all(event.tolerated for event in incident.events)
+        return replace(found, help=(_SKIPPED,)) if was_skipped else found
     if incident.mentions("shared memory size"):
         what, fix = (
             "more shared memory than it may use",
@@ -110,7 +149,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     elif incident.error == "cudaErrorLaunchOutOfResources":
         what, fix = (
             "more registers than a block has",
-            "use fewer threads a block, or declare the kernel's `__launch_bounds__`",
+            advice_for(incident, _FEWER_THREADS)
+            or "use fewer threads a block, or declare the kernel's `__launch_bounds__`",
         )
     else:
         return None

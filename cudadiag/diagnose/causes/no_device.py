@@ -1,7 +1,10 @@
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.telling import told
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
+
+_LOOK = "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and that the container or job was given a GPU"
 
 CAUSE = Cause(
     "no-device",
@@ -24,8 +27,50 @@ CAUSE = Cause(
         "couldn't communicate with the NVIDIA driver",
         "libcuda.so.1: cannot open shared object file",
         "CUDA driver library cannot be found",
-        "with capabilities: [[gpu]]",
+        "libcuda.so: cannot open shared object file",
+        "libnvidia-ml.so.1: cannot open shared object file",
+        "Cannot load libcuda.so",
+        "Cannot load nvcuda.dll",
+        "nvml error: driver not loaded",
+        "NVML Shared Library Not Found",
+        "NVMLError_DriverNotLoaded",
+        "CUDA driver not found",
         topic="no-driver",
+    )
+    | meaning_of(
+        "with capabilities: [[gpu",
+        "unknown or invalid runtime name: nvidia",
+        "unresolvable CDI devices nvidia.com",
+        "failed to discover GPU vendor from CDI",
+        says="the container engine is not set up to hand over GPUs",
+        fix=(
+            "install the NVIDIA Container Toolkit, run `sudo nvidia-ctk runtime configure`"
+            " (for CDI,"
+            " `nvidia-ctk cdi generate`), and restart the engine"
+        ),
+    )
+    | meaning_of(
+        "WSL environment detected but no adapters were found",
+        "GPU access blocked by the operating system",
+        says="WSL shows no NVIDIA GPU",
+        fix="install NVIDIA's driver in Windows, not inside WSL, then run `wsl --update`",
+    )
+    | meaning_of(
+        "but torch.cuda.is_available() is False",
+        says="a checkpoint holds GPU tensors, and PyTorch sees no GPU",
+        fix='load it with `map_location="cpu"`, or see in `nvidia-smi` why there is none',
+    )
+    | meaning_of(
+        "you might not have a CUDA gpu",
+        "only supported with GPUs, no GPUs found",
+        "No visible GPU devices",
+        "0 active drivers ([])",
+        "no compatible GPUs were discovered",
+        "libcuda.so cannot found",
+        "Cannot run short-ranged nonbonded interactions on a GPU because no GPU",
+        says="the program found no GPU that it can use: {quoted}",
+        fix=_LOOK,
+        confidence="possible",
     ),
 )
 
@@ -51,7 +96,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
             CAUSE, "likely", "the GPU is busy or unavailable", help=[fix]
         )
     if incident.error != "cudaErrorNoDevice":
-        return None
+        return told(incident, CAUSE)
     visible = incident.process.visible_devices if incident.process else None
     return incident.call_diagnostic(
         CAUSE,
@@ -59,8 +104,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         "the program sees no GPU",
         notes=["" if visible is None else f'CUDA_VISIBLE_DEVICES is "{visible}"'],
         help=[
-            "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and that the container or job was given"
-            " a GPU"
+            _LOOK
             if visible is None
             else "unset CUDA_VISIBLE_DEVICES, or set it to a GPU that `nvidia-smi -L` lists"
         ],

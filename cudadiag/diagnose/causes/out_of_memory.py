@@ -3,7 +3,9 @@ from collections import Counter
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.mistakes import negative_size
-from cudadiag.diagnose.notices import status_of
+from cudadiag.diagnose.notices import by_status
+from cudadiag.diagnose.software import Software, advice_for
+from cudadiag.diagnose.telling import facts_of_each_line, told
 from cudadiag.model.frames import Location
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
@@ -24,7 +26,70 @@ CAUSE = Cause(
         "bad_alloc: out_of_memory",
         "Cuda memory space failed to allocate",
         "bytes requested; status = 2(out of memory)",
+        "CUDA ran out of memory outside PyTorch",
+        "would exceed allowed memory. (out of memory)",
+        "Out of memory error on GPU",
+        "unable to allocate CUDA",
+        "failed to allocate CUDA",
+        "Failed to CUDA calloc",
+        "Failed to CUDA malloc",
+        "Insufficient memory on accelerator",
+        "ERROR_OUT_OF_MEMORY)",
         error="cudaErrorMemoryAllocation",
+    )
+    | meaning_of(
+        "Failed to allocate memory for requested buffer of size",
+        "is smaller than requested bytes of",
+        "Failed to allocate request for",
+        "bytes on device 'cuda",
+        "OutOfMemory (Requested size was",
+        "Cuda Runtime (out of memory)",
+        "OpenEncodeSessionEx failed: out of memory",
+        near=r"cuda|gpu|TRT|nvenc|device ordinal",
+        needs=r"fail|error|memory",
+        error="cudaErrorMemoryAllocation",
+    )
+    | meaning_of(
+        "on startup is less than",
+        needs=r"Free memory on device (cuda:\d+ )?\((?P<free>[\d.]+)/(?P<total>[\d.]+) GiB",
+        facts=(r"utilization \((?P<share>[\d.]+), (?P<wanted>[\d.]+) GiB",),
+        says=(
+            "vLLM wants {wanted} GiB, a utilization of {share}, but {free} of {total} GiB is free",
+            "vLLM wants more than the {free} of {total} GiB that is free",
+        ),
+        fix="end the other processes in `nvidia-smi`, or lower `--gpu-memory-utilization`",
+    )
+    | meaning_of(
+        "No available memory for the cache blocks",
+        "KV cache is needed, which is larger than",
+        "number of tokens that can be stored in KV cache",
+        "not enough GPU memory available to serve",
+        facts=(
+            r"(?P<needed>[\d.]+ GiB) KV cache is needed.{0,80}?\((?P<free>[\d.]+ GiB)",
+            r"max seq len \((?P<length>\d+)\)",
+            r"(stored in KV cache \(|maximum model length is )(?P<fits>\d+)",
+        ),
+        says=(
+            "the KV cache for {length} tokens needs {needed}, but {free} is left for it",
+            "the KV cache has room for {fits} tokens, but the model's length is {length}",
+            "the model leaves no GPU memory for the KV cache",
+        ),
+        fix=(
+            "pass `--max-model-len {fits}` or less, or raise `--gpu-memory-utilization`",
+            "raise `--gpu-memory-utilization`, lower `--max-model-len`, or use more GPUs",
+        ),
+    )
+    | meaning_of(
+        "Please try to increase --mem-fraction-static",
+        "leave no GPU memory for the KV cache",
+        "Not enough GPU memory for hybrid",
+        says="the model leaves SGLang too little GPU memory for its cache",
+        fix="raise `--mem-fraction-static`, or use more GPUs or a quantized model",
+    )
+    | meaning_of(
+        "Some modules are dispatched on the CPU or the disk",
+        says="the quantized model does not fit in the GPU's free memory",
+        fix="free the GPU, take a smaller model, or allow offloading in the quantization config",
     )
     | meaning_of(
         "_bfc) ran out of memory trying", error="cudaErrorMemoryAllocation", tolerated=True
@@ -37,6 +102,74 @@ CAUSE = Cause(
 )
 
 
+_USE_LESS = {
+    Software.VLLM: "lower `--gpu-memory-utilization`, `--max-model-len` or `--max-num-seqs`",
+    Software.SGLANG: "lower `--mem-fraction-static` or `--chunked-prefill-size`",
+    Software.OLLAMA: "lower `num_ctx` or `num_gpu`, or take a smaller quantization",
+    Software.LLAMA_CPP: "put fewer layers on the GPU with `-ngl`, or shorten the context with `-c`",
+    Software.FFMPEG: "run fewer encoders at once: GeForce cards limit their number",
+    Software.TENSORRT: "lower the profile's largest shapes, or the workspace's `--memPoolSize`",
+    Software.ONNX_RUNTIME: "use smaller inputs, and check the provider's `gpu_mem_limit`",
+    Software.PYTORCH: (
+        "use a smaller batch, mixed precision or gradient checkpointing, and `torch.no_grad()` for"
+        " inference"
+    ),
+    Software.JAX: (
+        "use a smaller batch; JAX takes 75% of the GPU at its start, which"
+        " XLA_PYTHON_CLIENT_MEM_FRACTION changes"
+    ),
+    Software.TENSORFLOW: "use a smaller batch; on a shared GPU, set TF_FORCE_GPU_ALLOW_GROWTH=true",
+    Software.CUPY: "work in pieces, and call `cupy.get_default_memory_pool().free_all_blocks()`",
+}
+_FIGURES = {
+    "asked": r"Tried to allocate (more than )?{}",
+    "total": r"total capac\w+ of {}",
+    "held": r"{} is allocated by PyTorch",
+    "idle": r"{} is reserved by PyTorch but unallocated",
+}
+_UNITS = "BKMGTPE"
+_ABSURD = 1 << 47
+
+
+def _printed_sizes(incident: Incident) -> dict[str, float]:
+    """In bytes."""
+    size = r"(?P<number>\d{1,20}(\.\d+)?) (?P<unit>[BKMGTPE])\w*"
+    found = {
+        name: facts_of_each_line(incident, form.format(size)) for name, form in _FIGURES.items()
+    }
+    return {
+        name: float(lines[0]["number"]) * 1024 ** _UNITS.index(lines[0]["unit"].upper())
+        for name, lines in found.items()
+        if lines
+    }
+
+
+def _without_a_request(incident: Incident) -> Diagnostic:
+    sizes = _printed_sizes(incident)
+    asked, idle = sizes.get("asked", 0), sizes.get("idle", 0)
+    if asked >= _ABSURD:
+        return incident.call_diagnostic(
+            CAUSE,
+            "possible",
+            "an allocation asks for a size that no GPU has, so the size itself is wrong",
+            notes=incident.driver_notes,
+            help=["see where the size comes from; ranks that are out of step exchange garbage"],
+        )
+    fix = advice_for(incident, _USE_LESS)
+    if idle > asked > 0 and 10 * idle > sizes.get("total", 0):
+        fix = "the pool is fragmented: set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`"
+    elif "held" in sizes and 2 * (sizes["held"] + idle + asked) < sizes.get("total", 0):
+        fix = "PyTorch holds less than half of the GPU: `nvidia-smi` shows who has the rest"
+    default = (
+        "ask for less, or free what is no longer needed; `nvidia-smi` shows what other processes"
+        " hold"
+    )
+    message = f"{incident.call_name} ran out of memory"
+    return incident.call_diagnostic(
+        CAUSE, "confirmed", message, notes=incident.driver_notes, help=[fix or default]
+    )
+
+
 def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
     """The lines that hold memory, largest first, each with its bytes and number of buffers."""
     sizes: Counter[Location | None] = Counter()
@@ -47,14 +180,6 @@ def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
             sizes[line] += buffer.size
             counts[line] += 1
     return [(line, size, counts[line]) for line, size in sizes.most_common()]
-
-
-def _in_a_library(incident: Incident) -> Diagnostic | None:
-    status = status_of(incident)
-    if status is None or status.causes[:1] != (CAUSE.name,):
-        return None
-    message = f"{status.name}: {status.meaning}"
-    return incident.diagnostic(CAUSE, "possible", message, help=[status.next_step])
 
 
 def _advice(could_fit: bool, buffers_from_one_line: int) -> str:
@@ -71,19 +196,10 @@ def _advice(could_fit: bool, buffers_from_one_line: int) -> str:
 
 def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.error != "cudaErrorMemoryAllocation":
-        return _in_a_library(incident)
+        return told(incident, CAUSE) or by_status(incident, CAUSE, "possible")
     request = incident.call.request if incident.call else None
     if request is None or not request.size:
-        return incident.call_diagnostic(
-            CAUSE,
-            "confirmed",
-            f"{incident.call_name} ran out of memory",
-            notes=incident.driver_notes,
-            help=[
-                "ask for less, or free what is no longer needed; `nvidia-smi` shows what other"
-                " processes hold"
-            ],
-        )
+        return _without_a_request(incident)
     mistake = negative_size(request.size)
     is_host = incident.call is not None and "Host" in incident.call.api
     could_fit = not mistake and not is_host and request.size <= request.total

@@ -2,6 +2,8 @@ from cudadiag.cuda import architectures
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.notices import quoted_note
+from cudadiag.diagnose.software import Software, advice_for
+from cudadiag.diagnose.telling import facts_in
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 
@@ -11,6 +13,30 @@ CAUSE = Cause(
     confirmed_by="doctor",
     phrases=meaning_of("unsupported .version"),
 )
+
+_VERSIONS = (
+    r"Unsupported .version (?P<given>\d{1,2}\.\d{1,2}); current version is"
+    r" '(?P<known>\d{1,2}\.\d{1,2})"
+)
+_OLDER_BUILD = {
+    Software.OPENMM: (
+        "update the driver, or install OpenMM with `cuda-version=` set to the driver's"
+    ),
+    Software.NUMBA: "update the driver, or install NVVM in the driver's CUDA version",
+    Software.OLLAMA: "update the driver to one for the CUDA version that Ollama is built with",
+    Software.PYTORCH: "update the driver, or install the package's build for an older CUDA version",
+}
+
+
+def _said_versions(incident: Incident) -> str:
+    facts = facts_in(incident, _VERSIONS)
+    if not facts:
+        return ""
+    needed, have = (
+        architectures.release_name(architectures.release_for_ptx((int(major), int(minor))))
+        for major, minor in (facts[name].split(".") for name in ("given", "known"))
+    )
+    return f"the PTX is from CUDA {needed}, and what reads it from CUDA {have}"
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
@@ -23,7 +49,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     is_said = incident.error == "cudaErrorUnsupportedPtxVersion" or incident.names(CAUSE)
     if not too_new and not is_said:
         return None
-    notes = [*incident.driver_notes, quoted_note(incident)]
+    notes = [*incident.driver_notes, quoted_note(incident) if incident.names(CAUSE) else ""]
+    notes.append(_said_versions(incident))
     if too_new and device and (version := too_new[0].ptx_version):
         needed, have = map(
             architectures.release_name,
@@ -40,7 +67,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         "the program's PTX comes from a newer toolkit than the driver can read",
         notes=notes,
         help=[
-            "update the driver; or build with an older toolkit; or ship machine code for this GPU"
-            f" with {flag}"
+            advice_for(incident, _OLDER_BUILD)
+            or "update the driver; or build with an older toolkit; or ship machine code for this"
+            f" GPU with {flag}"
         ],
     )

@@ -14,6 +14,11 @@ CAUSE = Cause(
     | meaning_of("failed: launch failed", error="cudaErrorLaunchFailure", common=True),
 )
 
+_WRONG_MASK = (
+    "a warp barrier or shuffle whose mask leaves out a calling thread also gives this error:"
+    " `cudadiag run --tool synccheck` finds that"
+)
+
 
 def diagnose(incident: Incident) -> Diagnostic | None:
     """Stands alone only where the first fault is not in the evidence."""
@@ -53,5 +58,5 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         message,
         labels=[incident.label("call", incident.site, "the error surfaces here")],
         notes=[note],
-        help=[step],
+        help=[step, _WRONG_MASK if error.name == "cudaErrorIllegalInstruction" else ""],
     )

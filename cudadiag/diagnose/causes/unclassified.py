@@ -19,9 +19,20 @@ CAUSE = Cause(
     | meaning_of("unhandled cuda error", topic="library-status", subject="ncclUnhandledCudaError")
     | meaning_of("unhandled system error", topic="library-status", subject="ncclSystemError")
     | meaning_of(
-        "caught collective operation timeout",
-        topic="library-status",
-        subject="an NCCL collective timed out",
+        "Unable to find a valid cuDNN algorithm",
+        "was unable to find an engine to execute this computation",
+        "Failed to get convolution algorithm",
+        "No execution plans support the graph",
+        says="cuDNN found no way to run an operation",
+        note="the likely causes, in order: out-of-memory, library-mismatch, library-argument",
+        fix="try a smaller batch; if that changes nothing, run `cudadiag doctor`",
+        confidence="possible",
+    )
+    | meaning_of(
+        "Failed to load CUDA module",
+        says="Warp could not load a module's kernels",
+        fix="the CUDA error that Warp printed before this gives the reason",
+        confidence="possible",
     )
     | meaning_of(
         "Plan failed with a cudnnException",

@@ -1,136 +1,174 @@
 """In a log, the first fault is the cause, and the errors after it are its cascade."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from cudadiag.cuda import errors
+from cudadiag.diagnose import registry
 from cudadiag.diagnose.cause import Rank
-from cudadiag.diagnose.causes import hardware_fault, no_device
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.triage.finding import Finding
 from cudadiag.diagnose.triage.log_confidence import weigh_in_log
+from cudadiag.diagnose.triage.precedence import Kind, Vagueness
 from cudadiag.diagnose.triage.severity import weigh
-from cudadiag.model.events import ApiError, Assertion, Notice
+from cudadiag.model.events import ApiError
+from cudadiag.model.frames import Location
+from cudadiag.model.report import Consequence, Label
 
-# Errors that say only that something failed.
-_EMPTY_ERRORS = (None, "cudaErrorUnknown", "cudaErrorInitializationError", "cudaErrorInvalidPtx")
-
-
-def _vagueness(finding: Finding) -> int:
-    """0 for a finding that stands on its own. Others give way to any that is less vague.
-
-    Their place in the log means little, since stdout, stderr and ranks are buffered apart.
-    """
-    first, found = finding.incident.first, finding.diagnostic
-    rank = finding.cause.rank
-    if rank is Rank.MACHINE and found.confidence != "possible":
-        return 0
-    if isinstance(first, Notice) and first.topic in ("xid", "library-status"):
-        return 4 if rank is Rank.VAGUE else 3
-    if isinstance(first, Notice) and first.topic == "phrase" and found.confidence == "possible":
-        return 2
-    if isinstance(first, ApiError) and first.other_reading:
-        return 2
-    if rank is Rank.VAGUE and isinstance(first, ApiError):
-        return 2 if found.error in _EMPTY_ERRORS else 0
-    return 1 if rank is Rank.ECHO else 0
+_MOST_LABELS = 8
+_LINES_OF_A_REPORT = 60
 
 
-def _is_echo(finding: Finding, root: Finding) -> bool:
-    """Whether both are the same failure, told twice."""
-    found, known = finding.diagnostic, root.diagnostic
-    first, fault = finding.incident.first, finding.incident.fault
-    if isinstance(first, Assertion) and isinstance(root.incident.first, Assertion):
-        return first.expression == root.incident.first.expression or not first.thread
-    if fault and root.incident.fault:
-        return not fault.device_stack and fault.text == root.incident.first.text
-    is_same = found.error == known.error and found.error is not None
-    return is_same and (first.printed or root.incident.first.printed)
+@dataclass(eq=False)
+class _Root:
+    """What joins a root is gathered here and added once, which keeps the work linear."""
+
+    finding: Finding
+    kind: Kind
+    position: int
+    later: list[Consequence] = field(default_factory=list)
+    repeats: dict[Location, None] = field(default_factory=dict)
+    ranks: set[int] = field(default_factory=set)
+
+    def join(self, finding: Finding, kind: Kind) -> None:
+        known, found = self.finding.diagnostic, finding.diagnostic
+        if kind.echoes(self.kind):
+            self.ranks.update(found.ranks)
+            if known.location and found.location and found.location != known.location:
+                self.repeats[found.location] = None
+            self.finding.diagnostic = replace(
+                known,
+                count=known.count + (found.count if kind.printed == self.kind.printed else 0),
+                location=known.location or found.location,
+                labels=known.labels or found.labels,
+            )
+        else:
+            if not _only_restates(kind, self.kind):
+                told = found.cause, found.error, found.message, found.location, found.count
+                self.later.append(Consequence(*told))
+            if _is_its_traceback(finding, kind, self.finding):
+                self.finding.diagnostic = replace(
+                    known, location=found.location, labels=found.labels
+                )
+        self.later += found.consequences
+
+    def finished(self) -> Finding:
+        known, places = self.finding.diagnostic, list(self.repeats)
+        shown, rest = places[:_MOST_LABELS], places[_MOST_LABELS:]
+        self.finding.diagnostic = replace(
+            known,
+            labels=(*known.labels, *(Label("call", at, "also reported here") for at in shown)),
+            ranks=tuple(sorted({*known.ranks, *self.ranks})),
+        )
+        repeats = (Consequence(known.cause, known.error, "it is reported again", at) for at in rest)
+        self.finding.add(*self.later, *repeats)
+        return self.finding
 
 
-def _follows(finding: Finding, root: Finding) -> bool:
-    """Whether a later finding is explained by an earlier one."""
-    first, cause = finding.incident.first, finding.cause
-    if root.cause.stops_check:
-        return bool(_vagueness(finding))
-    if (cause.stops_check or cause.rank is Rank.VAGUE) and isinstance(first, Notice):
-        return root.kills_context or bool(_vagueness(finding))  # a fault also ends the tool
-    if not first.printed:
-        return cause.rank is Rank.ECHO
-    is_machine = root.cause.breaks_every_call and cause is not hardware_fault.CAUSE
-    is_general = cause.rank is Rank.VAGUE or cause is root.cause
-    return bool(_vagueness(finding)) or is_machine or is_general
+def _only_restates(kind: Kind, root: Kind) -> bool:
+    """Such as the "build failed" after a compiler's error."""
+    is_vaguer = kind.vagueness is Vagueness.GUESS and root.vagueness < kind.vagueness
+    return kind.cause is root.cause and kind.is_notice and is_vaguer
 
 
-def _parent_of(finding: Finding, roots: list[Finding]) -> Finding | None:
-    echoed = (root for root in roots if _is_echo(finding, root))
-    return next(echoed, None) or next((root for root in roots if _follows(finding, root)), None)
-
-
-def _join(root: Finding, finding: Finding) -> None:
-    if not _is_echo(finding, root):
-        root.absorb(finding)
-        return
+def _is_its_traceback(finding: Finding, kind: Kind, root: Finding) -> bool:
+    """A library prints the reason, and Python then raises a vague error with the user's line."""
     known, found = root.diagnostic, finding.diagnostic
-    is_repeat = root.incident.first.printed == finding.incident.first.printed
-    root.diagnostic = replace(
-        known,
-        count=known.count + (found.count if is_repeat else 0),
-        location=known.location or found.location,
-        labels=known.labels or found.labels,
-        ranks=tuple(sorted({*known.ranks, *found.ranks})),
-    )
-    root.add(*found.consequences)
+    if known.location or not (known.origin and found.origin and root.incident.is_notice("phrase")):
+        return False
+    is_near = abs(known.origin.line - found.origin.line) <= _LINES_OF_A_REPORT
+    is_same_rank = known.ranks == found.ranks or not (known.ranks and found.ranks)
+    is_vague = kind.vagueness >= Vagueness.GUESS and not found.error
+    return is_near and is_same_rank and is_vague and finding.incident.in_python
 
 
-def _explains_earlier(finding: Finding, earlier: Finding) -> bool:
-    """Whether a finding says better what an earlier one was about."""
-    if _is_echo(earlier, finding):
-        fault = earlier.incident.fault
-        is_bare = fault is not None and not fault.device_stack
-        is_general = earlier.cause.rank == Rank.VAGUE != finding.cause.rank
-        return is_bare or is_general
-    if finding.cause.rank is Rank.MACHINE and not _vagueness(finding):
-        return bool(_vagueness(earlier)) or earlier.cause is no_device.CAUSE
-    if earlier.cause.rank is Rank.ECHO and errors.is_sticky(earlier.diagnostic.error):
-        return finding.kills_context and finding.cause.rank is not Rank.ECHO
-    is_real = not finding.cause.stops_check
-    return is_real and _vagueness(finding) < _vagueness(earlier) > 1
+def _is_its_own_failure(finding: Finding, root: Finding) -> bool:
+    """Whether another call was refused with the same error, which the first does not explain."""
+    cause, places = finding.cause, (finding.diagnostic.location, root.diagnostic.location)
+    lingers = finding.kills_context or cause.leaves_null or cause.breaks_capture
+    if lingers or cause.breaks_every_call or not cause.about_a_line:
+        return False
+    calls = finding.incident.api, root.incident.api
+    is_passed_on = finding.incident.in_python or finding.incident.is_last_error_check
+    return all(places) and all(calls) and places[0] != places[1] and not is_passed_on
+
+
+class _Roots:
+    """Roots of one kind stand alike to any finding, so only the first of each is asked."""
+
+    def __init__(self) -> None:
+        self._by_kind: dict[Kind, list[_Root]] = {}
+
+    def _first(self, fits: Callable[[Kind], bool]) -> _Root | None:
+        firsts = (roots[0] for kind, roots in self._by_kind.items() if fits(kind))
+        return min(firsts, key=lambda root: root.position, default=None)
+
+    def _take_explained(self, kind: Kind) -> list[_Root]:
+        kinds = list(filter(kind.explains_earlier, self._by_kind))
+        taken = (root for each in kinds for root in self._by_kind.pop(each))
+        return sorted(taken, key=lambda root: root.position)
+
+    def _parent_of(self, finding: Finding, kind: Kind) -> _Root | None:
+        if echoed := self._first(kind.echoes):
+            return None if _is_its_own_failure(finding, echoed.finding) else echoed
+        return self._first(kind.follows)
+
+    def add(self, finding: Finding, position: int) -> None:
+        kind = Kind.of(finding)
+        explained = self._take_explained(kind)
+        if not explained and (parent := self._parent_of(finding, kind)):
+            parent.join(finding, kind)
+            return
+        root = _Root(finding, kind, explained[0].position if explained else position)
+        for earlier in explained:
+            root.join(earlier.finished(), earlier.kind)
+        self._by_kind.setdefault(kind, []).append(root)
+
+    def in_order(self) -> list[_Root]:
+        roots = (root for roots in self._by_kind.values() for root in roots)
+        return sorted(roots, key=lambda root: root.position)
 
 
 def _hardware_behind(findings: list[Finding]) -> list[Finding]:
     """One rank may name a hardware error after others only saw their kernels fail."""
     causes = {finding.cause for finding in findings}
-    if all(cause.rank is not Rank.ECHO for cause in causes) or hardware_fault.CAUSE in causes:
+    if all(c.rank is not Rank.ECHO for c in causes) or any(c.looks_like_a_fault for c in causes):
         return []
     evidence = findings[0].incident.evidence
-    for event in (*evidence.events, *evidence.printed):
-        incident = Incident((event,), evidence)
-        if found := hardware_fault.diagnose(incident):
-            return [Finding(incident, found)]
-    return []
+    calls = (
+        event for event in (*evidence.events, *evidence.printed) if isinstance(event, ApiError)
+    )
+    firsts = {call.error: call for call in reversed(list(calls)) if errors.is_sticky(call.error)}
+    incidents = (Incident((call,), evidence) for call in firsts.values())
+    hidden = (Finding(incident, registry.diagnose(incident)) for incident in incidents)
+    return [finding for finding in hidden if finding.cause.looks_like_a_fault][:1]
+
+
+def _with_warning(root: _Root, warnings: dict[str, Finding]) -> Finding:
+    """A warning that came true is told once: in its own words, if the error's say less."""
+    failure = root.finished()
+    warning = warnings.get(failure.diagnostic.cause)
+    if not warning or warning.diagnostic.confidence == "possible" or not root.kind.vagueness:
+        return failure
+    warning.diagnostic = replace(registry.diagnose(warning.incident), severity="error")
+    warning.absorb(failure)
+    return warning
 
 
 def follow_cascade(findings: list[Finding]) -> list[Finding]:
     """The root causes in order, then the warnings and notes, which explain nothing."""
-    roots: list[Finding] = []
-    asides = []
-    for finding in findings + _hardware_behind(findings):
+    roots, asides = _Roots(), []
+    for position, finding in enumerate(findings + _hardware_behind(findings)):
         finding.diagnostic = weigh_in_log(finding)
-        if weigh(finding).severity != "error":
-            asides.append(finding)
-        elif explained := [root for root in roots if _explains_earlier(finding, root)]:
-            roots[roots.index(explained[0])] = finding
-            roots = [root for root in roots if root not in explained]
-            for root in explained:
-                _join(finding, root)
-        elif parent := _parent_of(finding, roots):
-            _join(parent, finding)
+        if weigh(finding).severity == "error":
+            roots.add(finding, position)
         else:
-            roots.append(finding)
-    # A warning that came true is told once, as the error.
-    causes = {root.diagnostic.cause for root in roots}
-    return roots + [
+            asides.append(finding)
+    warnings = {a.diagnostic.cause: a for a in reversed(asides) if a.incident.first.tolerated}
+    causes = {root.finding.diagnostic.cause for root in roots.in_order()}
+    others = [
         aside
         for aside in asides
         if not (aside.incident.first.tolerated and aside.diagnostic.cause in causes)
     ]
+    return [_with_warning(root, warnings) for root in roots.in_order()] + others

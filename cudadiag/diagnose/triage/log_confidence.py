@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from cudadiag.diagnose.notices import status_of, xid_of
+from cudadiag.diagnose.telling import is_worded
 from cudadiag.diagnose.triage.finding import Finding
 from cudadiag.model.events import ApiError, Assertion
 from cudadiag.model.report import Diagnostic
@@ -42,8 +44,17 @@ def _with_severity(found: Diagnostic, finding: Finding) -> Diagnostic:
     return found
 
 
+def _has_its_own_step(finding: Finding) -> bool:
+    """The tables give one for an Xid or a status, and a worded phrase leaves nothing to confirm."""
+    incident = finding.incident
+    is_tabled = xid_of(incident) or status_of(incident)
+    return bool(is_tabled) or is_worded(incident, finding.cause)
+
+
 def weigh_in_log(finding: Finding) -> Diagnostic:
     found = _with_severity(_with_confidence(finding.diagnostic, finding), finding)
+    if _has_its_own_step(finding):
+        return found
     steps = {"run": finding.incident.rerun_advice, "doctor": _DOCTOR, "own-help": ""}
     step = steps[finding.cause.confirmed_by]
     if found.confidence == "confirmed" or not step or step in found.help:

@@ -33,9 +33,16 @@ _PASSED_TEST = loosely(
 )
 _CARRIES_ON = loosely(
     r"\b(will retry|retrying|falling back|fall(s)? back|will try|trying again|ignoring|non-?fatal"
-    r"|harmless|as expected|expected error|reducing batch|skipping batch|NCCL INFO)\b"
-    r"|could not load dynamic library|\bI\s(tensorflow|external)/|Plan failed with"
+    r"|harmless|as expected|expected error|reducing batch|skipping batch)\b"
+    r"|could not load dynamic library|\bI\s(tensorflow|external)/|Failed to load image Python"
 )
+_LOW_LEVEL = loosely(r"NCCL INFO(?!.*(NCCL WARN|\[E ))")
+# An autotuner tries kernels that cannot run, and says so in the lines beside the error.
+_SKIPS_A_CHOICE = loosely(
+    r"Ignoring this choice|error during autotuning|Autotuning failed with|for benchmark choice"
+    r"|Skipping (unsupported )?tactic"
+)
+_WARNING = re.compile(r"Warning:|\bWARNING\b|\[W[:\]]|level=WARN")
 _ON_THE_HOST = loosely(r"allocator \(?(mkl)?cpu|device:CPU:\d|of host memory|memory space hbm")
 _PATH = re.compile(r"[/\\][^\s:\"']*")
 _CUDA_WORD = loosely(
@@ -57,6 +64,7 @@ _SENTENCE_GOES_ON = re.compile(
 )
 _SYSTEM_MESSAGES = ("operation not permitted", "operation not supported", "file not found")
 
+_EXCEPTION = re.compile(r"(?i:error|exception): |\b[a-z]+\.[A-Z][a-z]\w+: ")
 _PYTHON_FRAME = loosely(r'File "([^"]{1,500})", line (\d{1,9})(?:, in (\S+))?')
 _SOURCE_LINE = loosely(
     r"\.(?:cuh?|cc?|cpp|cxx|h|hpp|f90|cuf)\b"
@@ -83,8 +91,17 @@ def is_only_talk(mention: Mention) -> bool:
     )
 
 
-def carries_on(mention: Mention) -> bool:
-    return bool(_CARRIES_ON.search(mention.line))
+def carries_on(page: Page, mention: Mention) -> bool:
+    if _CARRIES_ON.search(mention.line) or _LOW_LEVEL.search(mention.before):
+        return True
+    span = page.span(mention.index)
+    around = " ".join(page.texts[max(span.start - 1, 0) : span.stop + 2])
+    return bool(_SKIPS_A_CHOICE.search(around))
+
+
+def warns(mention: Mention) -> bool:
+    """NCCL's `WARN` is not meant: it prints its failures so."""
+    return bool(_WARNING.search(mention.before))
 
 
 def is_about_cuda(page: Page, mention: Mention) -> bool:
@@ -153,9 +170,7 @@ def _traceback(page: Page, index: int) -> Stack:
 
 def reporting_stack(page: Page, mention: Mention) -> Stack:
     """The Python traceback above the error, or else the place that a check macro printed."""
-    if re.search(r"(?i)(error|exception): ", mention.line) and (
-        stack := _traceback(page, mention.index)
-    ):
+    if _EXCEPTION.search(mention.line) and (stack := _traceback(page, mention.index)):
         return stack
     line = mention.line
     place = None if _FRAMEWORK.search(line) else _SOURCE_LINE.search(line)

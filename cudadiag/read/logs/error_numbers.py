@@ -11,24 +11,25 @@ LEADS = (
     "cuda fail", "cuda call", "cuda status", "cudaSuccess (", "CUresult", "Call to cu", "returned",
     "failed with", "failed: ", "failed, ", "NCCL error", "NCCL failure", "cublas error",
     "cublas fail", "cublas runtime", "cufft error", "cusparse error", "cusolver error",
-    "curand error",
+    "curand error", "cublas api fail", "cudart init fail", " err: ",
 )  # fmt: skip
 """A line with a numbered error holds one of these."""
 
 _NUMBER = r"[\s:=#(\[]{0,5}(0x[\da-f]{1,4}|\d{1,5})(?![\w/%-]|[.:,]\d)"
 _FILLER = r"[\s,:(]{1,2}(?:with|error|err|code|number|status|no\.?)"
-_KIND = rf"(?:error(?:_t)?|failure|failed|status)(?:{_FILLER}){{0,4}}"
+_KIND = rf"(?:error(?:_t)?|err|failure|failed|status)(?:{_FILLER}){{0,4}}"
 _CUDA = (
     loosely(rf"(?<![a-z])cuda[\s_]?(?:(?:runtime|driver|api|call)\s){{0,3}}{_KIND}{_NUMBER}"),
     loosely(r"cudaSuccess \((\d{1,3}) vs\. 0\)"),
     loosely(rf"CUresult{_NUMBER}"),
+    loosely(rf"cudart init failure{_NUMBER}"),
     loosely(r"\[(\d{1,3})\] Call to cu"),
 )
 _AFTER_CALL = loosely(
     rf"\b(cu\w{{3,50}})(?:\([^()]{{0,200}}\))?:?\s(?:returned\s)?(returned|{_KIND}){_NUMBER}"
 )
 _LIBRARY = loosely(
-    rf"\b(nccl|cublas|cufft|cusparse|cusolver|curand)\s(?:runtime\s)?{_KIND}{_NUMBER}"
+    rf"\b(nccl|cublas|cufft|cusparse|cusolver|curand)\s(?:runtime\s|api\s)?{_KIND}{_NUMBER}"
 )
 _FAILURE = loosely("err|fail")
 _DRIVER_API = loosely(r"CUresult|driver (api|error)|Call to cu")

@@ -2,30 +2,35 @@
 
 import re
 import string
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from math import inf
 
 from cudadiag.read.logs.lines import Line, Writer, writer_of
 from cudadiag.read.patterns import MAX_LINE
 
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _SKIPPED = b" \t>\\"
+_DIGITS = string.digits.encode()
 _CONTEXT_LETTERS = 400
 _MATCHES_IN_A_LINE = 8
-_LINES_BEFORE, _LINES_AFTER, _PASSAGE_LETTERS = 30, 20, 3000
-# Many phrases hold one of these, so one search rules them all out.
-_COMMON_PARTS = (
-    b"cudaerror", b"cuda_error", b"_status_", b"cufft", b"nccl", b"captur", b"launch", b"invalid",
-    b"profiler", b"textur", b"mps", b"ptx", b"mapp", b"support", b"driver", b"peer", b"already",
-    b"resource", b"failed", b"memory", b"device", b"error", b"not",
-)  # fmt: skip
+_LETTERS_IN_A_LINE = 150
+_WRAPPED_LINES = 4
+_WRAP_WIDTHS = range(40, 251)
+_WORD = 8
+_FEW_PHRASES = 40
 
 
 def _squeezed(text: str) -> bytes:
     return text.encode("ascii", "ignore").translate(_LOWER, _SKIPPED)
+
+
+def _beginning(text: str) -> bytes:
+    return _squeezed(text[:40]).translate(None, _DIGITS)[:8]
 
 
 @cache
@@ -34,14 +39,29 @@ def _pattern(key: bytes) -> re.Pattern[str]:
 
 
 class Phrases:
-    """A set of phrases, ready to be searched for."""
+    """A set of phrases, ready to be searched for.
+
+    Wherever a long phrase stands in a text, one of the text's aligned 8-byte words is a part of it.
+    So one pass over those words rules out nearly all phrases, however many there are.
+    """
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self.by_part: dict[bytes, dict[bytes, str]] = {}
-        for phrase in phrases:
-            key = _squeezed(phrase)
-            part = next((part for part in _COMMON_PARTS if part in key), b"")
-            self.by_part.setdefault(part, {})[key] = phrase
+        self._by_key = {_squeezed(phrase): phrase for phrase in phrases}
+        self._short = [key for key in self._by_key if len(key) < 2 * _WORD - 1]
+        self._by_word: dict[int, list[bytes]] = {}
+        for key in self._by_key.keys() - self._short:
+            for start in range(_WORD):
+                word = int.from_bytes(key[start : start + _WORD], sys.byteorder)
+                self._by_word.setdefault(word, []).append(key)
+        self._words = frozenset(self._by_word)
+
+    def candidates(self, letters: bytes) -> dict[bytes, str]:
+        """The phrases that may be in a squeezed text, by their squeezed form."""
+        if len(self._by_key) <= _FEW_PHRASES:
+            return self._by_key
+        words = memoryview(letters)[: len(letters) // _WORD * _WORD].cast("Q")
+        long = (key for word in self._words.intersection(words) for key in self._by_word[word])
+        return {key: self._by_key[key] for key in (*self._short, *long)}
 
 
 @dataclass(frozen=True)
@@ -75,8 +95,10 @@ class Page:
     """Some consecutive lines of a log. Long lines are split, and keep their number."""
 
     def __init__(self, lines: list[Line]) -> None:
-        self.lines = list(_short(lines))
-        self.texts = [text for _, text in self.lines]
+        self.lines, self.texts = lines, [text for _, text in lines]
+        if max(map(len, self.texts), default=0) > MAX_LINE:
+            self.lines = list(_short(lines))
+            self.texts = [text for _, text in self.lines]
         self._rows = _squeezed("\n".join(self.texts))
         self._letters = self._rows.replace(b"\n", b"")
 
@@ -87,26 +109,46 @@ class Page:
     def writer(self, index: int) -> Writer:
         return writer_of(self.texts[index])
 
+    def span(self, index: int) -> range:
+        """The lines that were one, before they were wrapped at a word."""
+        start = end = index
+        while start > max(index - _WRAPPED_LINES, 0) and self._is_wrapped(start - 1):
+            start -= 1
+        while end < index + _WRAPPED_LINES and self._is_wrapped(end):
+            end += 1
+        return range(start, end + 1)
+
     def statement(self, mention: Mention) -> str:
-        """The mention's line with single spaces, and the next where it seems to go on there."""
-        index = mention.index
-        is_whole = mention.line.rstrip().endswith((".", "!")) or not self._is_wrapped(index)
-        following = "" if is_whole else "".join(self.texts[index + 1 : index + 2])
-        return " ".join(f"{mention.line} {following[:_CONTEXT_LETTERS]}".split())
+        """The mention's whole line, with single spaces."""
+        span = self.span(mention.index)
+        whole = " ".join(self.texts[span.start : span.stop]) if len(span) > 1 else mention.line
+        return " ".join(whole.split())
 
     def _is_wrapped(self, index: int) -> bool:
-        following = "".join(self.texts[index + 1 : index + 2]).split(None, 1)
-        return bool(following) and len(self.texts[index]) + len(following[0]) >= self._width
+        """Whether the next line's first word had no room on this one."""
+        text, following = self.texts[index], "".join(self.texts[index + 1 : index + 2])
+        words = following.split(None, 1)
+        if not words or len(text) + len(words[0]) < self._width:
+            return False
+        # Repeats of one message are equally long too, and they begin alike.
+        return _beginning(text) != _beginning(following)
 
     @cached_property
-    def _width(self) -> int:
-        return max(map(len, self.texts))
+    def _width(self) -> float:
+        # A line that a gap in the numbers follows may be several, which were joined.
+        pairs = pairwise(self.lines)
+        lengths = [len(text) for (n, text), (m, _) in pairs if m == n + 1 and " " in text.strip()]
+        lengths.append(len(self.texts[-1]))
+        longest = max(lengths, default=0)
+        is_reached_again = sum(length > longest - 20 for length in lengths) > 1
+        return longest if longest in _WRAP_WIDTHS and is_reached_again else inf
 
-    def passage(self, index: int) -> str:
-        """The lines around one."""
-        before = "\n".join(self.texts[max(index - _LINES_BEFORE, 0) : index])
-        rest = "\n".join(self.texts[index : index + _LINES_AFTER])
-        return f"{before[-_PASSAGE_LETTERS:]}\n{rest[:_PASSAGE_LETTERS]}"
+    def passage(self, index: int, lines: int) -> str:
+        """Up to so many lines on each side of one."""
+        letters = lines * _LETTERS_IN_A_LINE
+        before = "\n".join(self.texts[max(index - lines, 0) : index])
+        rest = "\n".join(self.texts[index : index + lines])
+        return f"{before[-letters:]}\n{rest[:letters]}"
 
     def _mentions(self, key: bytes, phrase: str) -> Iterator[Mention]:
         at = self._letters.find(key)
@@ -129,14 +171,12 @@ class Page:
         """In order. Of two phrases that overlap, the one that starts first or is longer is kept."""
         found = [
             mention
-            for part, keys in phrases.by_part.items()
-            if part in self._letters
-            for key, phrase in keys.items()
+            for key, phrase in phrases.candidates(self._letters).items()
             for mention in self._mentions(key, phrase)
             if fits(mention)
         ]
         kept: list[Mention] = []
-        for mention in sorted(found, key=lambda m: (m.index, m.column, -len(m.said))):
+        for mention in sorted(found, key=lambda m: (m.index, m.column, -len(m.said), m.phrase)):
             last = kept[-1] if kept else None
             if (
                 not last

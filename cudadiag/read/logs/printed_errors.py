@@ -26,13 +26,15 @@ _MEMORY_FIGURES = re.compile(
     r"|[\d.]+ \w+ is reserved by PyTorch but unallocated"
 )
 _QUOTED_LETTERS = 160
+_NEAR_LINES, _PASSAGE_LINES = 20, 60
+_MOST_PASSAGES = 1000
 _UNNAMED = Phrases(
     [
         "Error: CUDA error", "what(): CUDA error", "cudaSuccess' failed", "CUDA kernel failed",
         "Check failed: error == cudaSuccess", "CUDA kernel errors might be asynchronously",
         "cublas runtime error", "Error: cuDNN error", "NCCL error in", "Error: NCCL error",
-        "NCCL WARN Cuda failure", "Blas GEMM launch failed", "DNN library initialization failed",
-        "Failed to get convolution algorithm", "Gpu API call", "CUDA error: an ",
+        "NCCL WARN Cuda failure", "Blas GEMM launch failed",
+        "Gpu API call", "CUDA error: an ",
         "UNKNOWN_CUDA_ERROR", "CudaSupportError: Error at", "CUDA Memory Checker detected",
     ]
 )  # fmt: skip
@@ -57,7 +59,9 @@ def _fits(page: Page, mention: Mention, meaning: Meaning) -> bool:
         return False
     if meaning.unless and loosely(meaning.unless).search(page.statement(mention)):
         return False
-    return not meaning.near or bool(loosely(meaning.near).search(page.passage(mention.index)))
+    return not meaning.near or bool(
+        loosely(meaning.near).search(page.passage(mention.index, _NEAR_LINES))
+    )
 
 
 def _event(page: Page, mention: Mention, meaning: Meaning) -> Event:
@@ -84,7 +88,7 @@ def _in_context(event: Event, page: Page, mention: Mention, *, tolerated: bool =
     return replace(
         event,
         stack=context.reporting_stack(page, mention),
-        tolerated=tolerated or context.carries_on(mention),
+        tolerated=tolerated or context.carries_on(page, mention),
         printed=True,
     )
 
@@ -100,25 +104,34 @@ def _is_worded_warning(meaning: Meaning) -> bool:
     return meaning.tolerated and bool(meaning.says)
 
 
-def _worded_errors(page: Page, book: Phrasebook) -> Iterator[tuple[int, Event]]:
+def _reports(page: Page, book: Phrasebook) -> list[Mention]:
+    """A warning that has its own words stands for the status that it quotes."""
     found = page.find(book.phrases, lambda m: _fits(page, m, book.meanings[m.phrase]))
-    reports = (m for m in found if _is_report(page, m, book.meanings[m.phrase]))
-    for index, mentions in groupby(reports, key=lambda mention: mention.index):
-        seen, on_line = set(), list(mentions)
-        warnings = [m for m in on_line if _is_worded_warning(book.meanings[m.phrase])]
-        for mention in warnings or on_line:
+    reports = [m for m in found if _is_report(page, m, book.meanings[m.phrase])]
+    warnings = (m for m in reports if _is_worded_warning(book.meanings[m.phrase]))
+    covered = {index for warning in warnings for index in page.span(warning.index)}
+    return [m for m in reports if m.index not in covered or not book.meanings[m.phrase].subject]
+
+
+def _worded_errors(page: Page, book: Phrasebook) -> Iterator[tuple[int, Event]]:
+    for index, mentions in groupby(_reports(page, book), key=lambda mention: mention.index):
+        seen = set()
+        for mention in mentions:
             meaning = book.meanings[mention.phrase]
             if _identity(meaning) not in seen:
                 seen.add(_identity(meaning))
                 event = _event(page, mention, meaning)
-                yield index, _in_context(event, page, mention, tolerated=meaning.tolerated)
+                is_warning = bool(meaning.says) and not meaning.error and context.warns(mention)
+                tolerated = meaning.tolerated or is_warning
+                yield index, _in_context(event, page, mention, tolerated=tolerated)
 
 
 def _numbered_errors(page: Page, worded: list[tuple[int, Event]]) -> Iterator[tuple[int, Event]]:
     """Words are trusted over a number, also when they are on the next line."""
     done = {index for index, event in worded if isinstance(event, ApiError)}
     done |= {index - 1 for index in done}
-    statuses = {index for index, event in worded if isinstance(event, Notice)}
+    notices = ((index, event) for index, event in worded if isinstance(event, Notice))
+    statuses = {index for index, event in notices if event.topic == "library-status"}
     for mention in page.find(_NUMBER_LEADS):
         if mention.index in done:
             continue
@@ -142,18 +155,24 @@ def _unnamed_error(page: Page) -> Iterator[tuple[int, Event]]:
             return
 
 
-def read_printed(lines: list[Line], book: Phrasebook, source: str = "") -> Iterator[Event]:
-    """The events in order. `source` names a log."""
+def read_printed(
+    lines: list[Line], book: Phrasebook, source: str = "", described: set[object] | None = None
+) -> Iterator[Event]:
+    """The events in order. `source` names a log.
+
+    Only the first event of a site gets the lines around it; `described` keeps those sites.
+    """
+    described = set() if described is None else described
     page = Page(lines)
     worded = list(_worded_errors(page, book))
     found: list[tuple[int, Event]] = [*read_assertions(page), *read_gpu_exceptions(page)]
     found += [*_numbered_errors(page, worded), *worded]
-    described = set()
     for index, event in sorted(found or _unnamed_error(page), key=lambda pair: pair[0]):
-        # Repeats need no passage of their own, and a log may hold millions.
         site = event.text, event.stack, event.tolerated
-        if isinstance(event, Notice | PrintedError) and site not in described:
+        is_new = site not in described and len(described) < _MOST_PASSAGES
+        if is_new and isinstance(event, Notice | PrintedError):
             described.add(site)
-            event = replace(event, values={**event.values, "passage": page.passage(index)})
+            passage = page.passage(index, _PASSAGE_LINES)
+            event = replace(event, values={**event.values, "passage": passage})
         origin = LogLine(source, page.lines[index][0]) if source else None
         yield replace(event, origin=origin, rank=page.writer(index).rank)

@@ -1,25 +1,36 @@
 """Counts the repeats of a sanitizer record without parsing them, which makes huge logs quick."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import repeat
+from operator import itemgetter
 
 from cudadiag.model.events import Event
 from cudadiag.model.frames import LogLine
+from cudadiag.read.logs.lines import Line, numbered, writer_of
 from cudadiag.read.sanitizer.text import MARKER, Summary, read_text
 from cudadiag.read.tally import KEPT_PER_SITE
 
 _THREAD_AND_ADDRESS = re.compile(
-    r"by thread [(),\d]+ in block [(),\d]+\n(?:=========     (?:Ac|Ad|and is)[^\n]*\n)*"
+    r"by thread [(),0-9]++ in block [(),0-9]++\n(?:=========     (?:Ac|Ad|and is)[^\n]*+\n)*+"
 )
 _LEAK_ADDRESS = re.compile(r"(========= Leaked [\d,]+ bytes) at 0x\w+")
-_TIMESTAMP = re.compile(r"\n\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,]?\d{0,9}Z?\]? (?=={9})")
+_TIMESTAMP = re.compile(r"\n\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,]?\d{0,9}Z?\]? ")
 _LARGE_BLOCK = 1 << 18
+_SAMPLE_LETTERS = 1 << 14
+_FEW_LINES = 20
 _READ_IN_FULL = 3 * KEPT_PER_SITE
 _READ_LATER_PER_SITE = 8
 _MAX_SITES = 1000
 _MAX_RECORD_LETTERS = 32_000
+
+
+def _is_prefixed(text: str) -> bool:
+    """Whether most of the sanitizer's lines begin with something else, such as a rank."""
+    sample = text[-_SAMPLE_LETTERS:]
+    return sample.count(MARKER) > 2 * sample.count(f"\n{MARKER}")
 
 
 def _site(record: str) -> str:
@@ -41,33 +52,61 @@ class Repeats:
     _skipped: dict[int, int] = field(default_factory=dict)
     _examples: dict[int, Event] = field(default_factory=dict)
 
-    def thinned(self, text: str, first: int) -> tuple[list[tuple[int, str]], int]:
-        """The stretches of a block that still need reading, and the next block's first line.
+    def thinned(self, text: str, first: int) -> tuple[list[Line], int]:
+        """The lines of a block that still need reading, and the next block's first line."""
+        if len(text) > _LARGE_BLOCK and _is_prefixed(text):
+            if _TIMESTAMP.search(text[-_SAMPLE_LETTERS:]):
+                text = _TIMESTAMP.sub("\n", text)  # a CI's timestamps make every record differ
+            if _is_prefixed(text):
+                return self._thinned_by_writer(text, first)
+        stretches, breaks = self._stretches(text, "", lambda index: first + index)
+        lines = [line for index, part in stretches for line in numbered(part, first + index)]
+        return lines, first + breaks
 
-        Each stretch comes with the number of its own first line.
-        """
-        if len(text) > _LARGE_BLOCK and f" {MARKER} " in text:
-            text = _TIMESTAMP.sub("\n", text)  # a CI's timestamps make every record differ
+    def _thinned_by_writer(self, text: str, first: int) -> tuple[list[Line], int]:
+        """Ranks interleave their lines, so each prefix's are thinned apart."""
+        lines = text.split("\n")
+        writers: defaultdict[str, list[int]] = defaultdict(list)
+        for position, (prefix, _, _) in enumerate(map(str.partition, lines, repeat(MARKER))):
+            writers[prefix].append(position)
+        kept: list[int] = []
+        for prefix, positions in writers.items():
+            kept += self._kept_of(prefix, lines, positions, first)
+        numbers = (line for at in sorted(kept) for line in numbered(lines[at], first + at))
+        return list(numbers), first + len(lines) - 1
+
+    def _kept_of(self, prefix: str, lines: list[str], own: list[int], first: int) -> list[int]:
+        if len(own) < _FEW_LINES:
+            return own
+        text = "\n".join(itemgetter(*own)(lines))
+        bare = text.replace(f"\n{prefix}", "\n").removeprefix(prefix)
+        stretches, _ = self._stretches(bare, prefix, lambda index: first + own[index])
+        return [at for index, part in stretches for at in own[index : index + part.count("\n") + 1]]
+
+    def _stretches(
+        self, text: str, prefix: str, number_of: Callable[[int], int]
+    ) -> tuple[list[tuple[int, str]], int]:
+        """What is left of a text, each stretch with its first line's index; and its line breaks."""
         gap = f"{MARKER} \n" if f"\n{MARKER} \n" in text else f"{MARKER}\n"
-        records, skipped = text.split(f"\n{gap}"), self._skipped
-        stretches = []
-        kept: list[str] = []
-        number = first
-        for position, record in enumerate(records, 1):
-            is_whole = 1 < position < len(records)
-            site = hash(_site(record)) if is_whole else 0
-            if is_whole and (site in skipped or self._has_enough(site, record, number)):
+        (head, *records), skipped = text.split(f"\n{gap}"), self._skipped
+        # The first and the last record may go on in another block.
+        stretches, kept, first, index = [], [head], 0, head.count("\n") + 2
+        writer = hash(prefix)
+        for record in records[:-1]:
+            site = hash(_site(record)) ^ writer
+            if site in skipped or self._has_enough(site, record, prefix, number_of(index)):
                 skipped[site] += 1
                 if kept:
                     stretches.append((first, f"\n{gap}".join(kept)))
                     kept = []
             else:
-                first = first if kept else number
+                first = first if kept else index
                 kept.append(record)
-            number += record.count("\n") + 2
-        return [*stretches, (first, f"\n{gap}".join(kept))], number - 2
+            index += record.count("\n") + 2
+        stretches.append((first if kept else index, f"\n{gap}".join(kept + records[-1:])))
+        return stretches, index + (records[-1].count("\n") if records else -2)
 
-    def _has_enough(self, site: int, record: str, number: int) -> bool:
+    def _has_enough(self, site: int, record: str, prefix: str, number: int) -> bool:
         if site not in self._read and len(self._read) >= 50 * _MAX_SITES:
             return False
         self._read[site] += 1
@@ -82,7 +121,8 @@ class Repeats:
         events = list(read_text(lines, summary))
         if len(events) != 1 or summary != Summary():
             return False
-        self._examples[site] = replace(events[0], origin=LogLine(self.source, number))
+        origin = LogLine(self.source, number)
+        self._examples[site] = replace(events[0], origin=origin, rank=writer_of(prefix).rank)
         self._skipped[site] = 0
         return True
 

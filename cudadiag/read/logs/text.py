@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from cudadiag.model.events import Event
-from cudadiag.read.logs.lines import numbered, unwrapped
+from cudadiag.read.logs.lines import unwrapped
 from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.printed_errors import read_printed
 from cudadiag.read.logs.sanitizer_log import SHORTEST_MARKER, SanitizerLog, restore_markers
@@ -15,12 +15,11 @@ def read_text_log(
 ) -> Iterator[Event]:
     """The events, nearly in order: a record comes when it ends, and skipped repeats come last."""
     repeats, first = Repeats(sanitizer.source), 1
+    described: set[object] = set()
     for block in blocks:
-        stretches, next_first = repeats.thinned(block, first)
-        lines = [line for number, text in stretches for line in numbered(text, number)]
+        lines, first = repeats.thinned(block, first)
         others = sanitizer.read(restore_markers(unwrapped(lines, SHORTEST_MARKER)))
         yield from sanitizer.finished_events()
-        yield from read_printed(others, book, sanitizer.source)
-        first = next_first
+        yield from read_printed(others, book, sanitizer.source, described)
     yield from sanitizer.finished_events(at_end=True)
     yield from repeats.events()

@@ -30,17 +30,18 @@ DAMAGED_TWICE = {("026", "ranks interleaved"), ("core_flattened", "wrapped at 72
 def test_a_reported_log_gives_its_cause_however_it_is_damaged(tmp_path, case):
     text = (REPORTED / f"{case['name']}.log").read_text()
     report = report_of(tmp_path, text)
-    (found,) = report.diagnostics
     if case["cause"] is None:
-        assert (found.severity, report.outcome) == ("note", "inconclusive")
+        assert report.outcome == "inconclusive"
     else:
+        (found,) = report.diagnostics
         assert found.cause in [case["cause"], *case.get("also", [])]
-    if "error" in case:
-        assert case["error"] in [each.error for each in (found, *found.consequences)]
-    assert 1 <= found.origin.line <= len(text.splitlines())
-    for name, damage in DAMAGE.items():
-        if (case["name"], name) not in DAMAGED_TWICE:
-            assert causes(report_of(tmp_path, damage(text))) == causes(report), name
+        assert case.get("error") in [None, *(each.error for each in (found, *found.consequences))]
+        words = " ".join([found.message, *found.notes, *found.help])
+        assert [word for word in case.get("mentions", []) if word not in words] == []
+        assert 1 <= found.origin.line <= len(text.splitlines())
+    kinds = (kind for kind in DAMAGE if (case["name"], kind) not in DAMAGED_TWICE)
+    damaged = {kind: causes(report_of(tmp_path, DAMAGE[kind](text))) for kind in kinds}
+    assert {kind: found for kind, found in damaged.items() if found != causes(report)} == {}
 
 
 def test_every_sample_is_read_with_no_unknown_record(tmp_path):

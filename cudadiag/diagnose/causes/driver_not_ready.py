@@ -1,0 +1,109 @@
+from cudadiag.diagnose.cause import Cause, Rank
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.telling import is_at_start, line_says, told
+from cudadiag.model.phrases import meaning_of
+from cudadiag.model.report import Confidence, Diagnostic
+
+_FABRIC_MANAGER = (
+    "on a machine with NVSwitch, install nvidia-fabricmanager in the driver's very version, and run"
+    " `sudo systemctl enable --now nvidia-fabricmanager`; `nvidia-smi -q` shows the fabric's state"
+)
+_RESTART_FABRIC = (
+    "stop nvidia-fabricmanager, reset the GPUs and start it again, or reboot; until then,"
+    " `NCCL_NVLS_ENABLE=0` avoids the switches' multicast"
+)
+_RELOAD_UVM = (
+    "end the programs that use the GPU, then run `sudo rmmod nvidia_uvm && sudo modprobe"
+    " nvidia_uvm`, or reboot; a container also needs /dev/nvidia-uvm"
+)
+_NO_MULTICAST = "NCCL could not set up multicast over the NVSwitches"
+
+CAUSE = Cause(
+    "driver-not-ready",
+    rank=Rank.MACHINE,
+    no_usable_gpu=True,
+    leaves_no_context=True,
+    breaks_every_call=True,
+    about_a_line=False,
+    confirmed_by="doctor",
+    phrases=meaning_of(
+        "GPU driver interface version",
+        needs=(
+            r"version (?P<manager>[\d.]+) do\w*n.t match with driver version (?P<driver>[\d.]*\d)"
+        ),
+        says="the fabric manager is version {manager}, and does not start with driver {driver}",
+        fix="install nvidia-fabricmanager {driver}, and hold both packages at one version",
+    )
+    | meaning_of(
+        "Failed to start NVIDIA fabric manager",
+        "nvidia-fabricmanager.service: Failed with result",
+        "Job for nvidia-fabricmanager.service failed",
+        says="the fabric manager did not start",
+        fix="`journalctl -u nvidia-fabricmanager` says why; only a machine with NVSwitch needs it",
+        confidence="possible",
+    )
+    | meaning_of("Failed to bind NVLink SHARP", says=_NO_MULTICAST, fix=_RESTART_FABRIC)
+    | meaning_of(
+        "is available but not working on this system",
+        "is available but not supported on this system",
+        needs="MNNVL",
+        says="NVLink between the nodes is not set up",
+        fix="start nvidia-imex and give the job an IMEX channel, or set `NCCL_MNNVL_ENABLE=0`",
+    )
+    | meaning_of(
+        "Failed to initialize NVML: Unknown Error",
+        says="the driver's devices cannot be opened, as when a container has lost them",
+        fix=(
+            "restart the container; to keep a systemd reload from taking them away again, use CDI"
+            " or pass each /dev/nvidia* with `--device`"
+        ),
+    )
+    | meaning_of(
+        "could not insert 'nvidia_uvm'",
+        "Module nvidia-uvm not found",
+        "Module nvidia_uvm not found",
+        "/dev/nvidia-uvm: no such file",
+        '"/dev/nvidia-uvm": no such file',
+        says="the kernel module nvidia_uvm, which CUDA needs, is not loaded",
+        fix="run `sudo nvidia-modprobe -u -c 0`; if that fails, install the driver again",
+    ),
+)
+
+_MPS = (
+    "the MPS server does not accept this process",
+    "restart `nvidia-cuda-mps-control -d` as the same user, and check CUDA_MPS_PIPE_DIRECTORY",
+)
+_PROBLEMS = {
+    "cudaErrorSystemNotReady": ("the GPUs are waiting for the fabric manager", _FABRIC_MANAGER),
+    "cudaErrorFabricNotReady": ("the GPUs' NVLink fabric is not up yet", _FABRIC_MANAGER),
+    "cudaErrorMpsConnectionFailed": _MPS,
+    "cudaErrorMpsServerNotReady": _MPS,
+}
+# These mean it only where CUDA starts.
+_AT_START = {
+    "cudaErrorUnknown": (
+        "CUDA could not start, as happens when nvidia_uvm is missing, or broke in a suspend",
+        _RELOAD_UVM,
+    ),
+    "cudaErrorOperatingSystem": (
+        "CUDA could not start, because the system refused one of the driver's calls",
+        (
+            "check the access to /dev/nvidia*, and any sandbox or seccomp filter; else reload"
+            " nvidia_uvm"
+        ),
+    ),
+}
+_SWITCH_ERRORS = ("cudaErrorInvalidValue", "cudaErrorIllegalState")
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    confidence: Confidence = "possible"
+    if incident.error in _PROBLEMS:
+        (message, fix), confidence = _PROBLEMS[incident.error], "likely"
+    elif incident.error in _AT_START and is_at_start(incident):
+        message, fix = _AT_START[incident.error]
+    elif incident.error in _SWITCH_ERRORS and line_says(incident, r"nvls\.cc"):
+        message, fix = _NO_MULTICAST, _RESTART_FABRIC
+    else:
+        return told(incident, CAUSE)
+    return incident.call_diagnostic(CAUSE, confidence, message, help=[fix])
