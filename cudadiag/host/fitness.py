@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cudadiag.cuda import architectures, errors
 from cudadiag.cuda.architectures import release_name
+from cudadiag.host.library_fitness import check_libraries, compiler_misfits
 from cudadiag.model.machine import Check, Machine
 from cudadiag.model.report import Report
 from cudadiag.model.wording import dotted
@@ -13,6 +14,11 @@ _STUB, _NO_DEVICE, _NOT_READY, _MISMATCH, _NO_COMPAT = 34, 100, 802, 803, 804
 _GET_SANITIZER = (
     "install NVIDIA's latest with `pip install -U nvidia-cuda-sanitizer-api`, and pass "
     "`--sanitizer wheel`"
+)
+# No `-cu12` wheel works: only 12.9.79 holds the program, which cannot find its own libraries there.
+_GET_OLDER_SANITIZER = (
+    "pass `--sanitizer PATH` with the one from a CUDA 12 toolkit, or from `conda install -c "
+    "conda-forge cuda-sanitizer-api=12.9`"
 )
 _GET_DRIVER = {
     "linux": "install your distribution's NVIDIA driver package, then reboot",
@@ -112,23 +118,20 @@ def _toolkit(machine: Machine) -> Iterator[Check]:
         yield Check("toolkit", "warning", nvcc.problem, (fix,))
         return
     yield Check("toolkit", "ok", f"CUDA {dotted(nvcc.version)} ({nvcc.path})")
-    for problem, fix in _toolkit_misfits(machine, nvcc.version[0] * 1000 + nvcc.version[1] * 10):
+    release = nvcc.version[0] * 1000 + nvcc.version[1] * 10
+    for problem, fix in (*_toolkit_misfits(machine, release), *compiler_misfits(machine)):
         yield Check("toolkit", "warning", problem, (fix,))
 
 
 def _sanitizer_misfits(machine: Machine) -> Iterator[tuple[str, str]]:
     version, driver = machine.sanitizer.version, machine.driver.version // 1000
     major = next((major for first, major in _SANITIZER_MAJORS if version >= first), 0)
-    older = (
-        "install CUDA 12's with `pip install nvidia-cuda-sanitizer-api-cu12`, and pass "
-        "`--sanitizer wheel`"
-    )
     if 0 < driver < major:
-        fix = older if driver == 12 else f"use the one from a CUDA {driver} toolkit"
+        fix = _GET_OLDER_SANITIZER if driver == 12 else f"use the one from a CUDA {driver} toolkit"
         yield f"it is for CUDA {major}, and the driver for CUDA {driver}", fix
     for arch in _architectures(machine):
         if major >= 13 and arch < _TURING:
-            yield f"it no longer supports sm_{arch}", older
+            yield f"it no longer supports sm_{arch}", _GET_OLDER_SANITIZER
         elif version < _FIRST_SANITIZERS.get(architectures.first_release(arch), ()):
             yield f"it is older than sm_{arch}", _GET_SANITIZER
     if version[:2] == (2025, 3):
@@ -144,6 +147,9 @@ def _sanitizer(machine: Machine) -> Iterator[Check]:
             "install the CUDA toolkit, or run `pip install nvidia-cuda-sanitizer-api`, or pass "
             "--sanitizer PATH"
         )
+        has_old_gpu = any(arch < _TURING for arch in _architectures(machine))
+        if has_old_gpu or machine.driver.version // 1000 == 12:
+            fix = _GET_OLDER_SANITIZER
         yield Check("sanitizer", "problem", tool.problem, (fix,))
         return
     yield Check("sanitizer", "ok", f"{dotted(tool.version)} ({tool.path})")
@@ -163,7 +169,12 @@ def _tracer(machine: Machine) -> Check:
 
 def check_parts(machine: Machine) -> tuple[Check, ...]:
     driver = _driver(machine)
-    tools = (*_toolkit(machine), *_sanitizer(machine), _tracer(machine))
+    tools = (
+        *_toolkit(machine),
+        *check_libraries(machine.libraries),
+        *_sanitizer(machine),
+        _tracer(machine),
+    )
     return (driver, *_devices(machine, driver), *tools)
 
 

@@ -45,8 +45,10 @@ def _adds_to(found: Diagnostic, entry: Answer) -> bool:
     """Whether the message says more than the bare name of the table's entry would."""
     if found.severity != "error":
         return True
-    if entry.kind == "xid" or (registry.cause_of(found).rank is Rank.VAGUE and found.error):
+    if registry.cause_of(found).rank is Rank.VAGUE:
         return False
+    if entry.kind == "xid":
+        return [reason.cause for reason in entry.likely_causes[:1]] != [found.cause]
     bare = _diagnosis(entry.name)
     return not bare or (bare.cause, bare.notes, bare.help) != (found.cause, found.notes, found.help)
 
@@ -55,9 +57,6 @@ def with_diagnosis(text: str, entries: list[Answer]) -> list[Answer]:
     """`entries` are the errors and statuses that the tables found in the text."""
     found = _diagnosis(text)
     if found is None or not all(_adds_to(found, entry) for entry in entries):
-        return entries
-    is_vague = registry.cause_of(found).rank is Rank.VAGUE and found.severity == "error"
-    if is_vague and entries:
         return entries
     # The tables also match words by chance, such as the host's "out of memory".
     named = {found.error, *(later.error for later in found.consequences)}

@@ -85,6 +85,19 @@ def test_queries(query, expected):
     assert names(query) == expected
 
 
+def test_a_pasted_message_is_answered_with_its_own_facts():
+    said = "OutOfResources: out of resource: shared memory, Required: 9000, Hardware limit: 8000."
+    (answer,) = explain(said)
+    assert (answer.kind, answer.name) == ("cause", "launch-resources")
+    assert "9000" in answer.headline
+    assert "num_stages" in answer.steps[0]
+
+
+def test_a_cause_that_the_message_decides_comes_before_the_errors_entry():
+    said = "Unexpected error from cudaGetDeviceCount(). Error 500: named symbol not found"
+    assert names(said) == ["driver-mismatch", "cudaErrorSymbolNotFound"]
+
+
 def test_the_text_tells_old_numbers_from_new():
     assert explain("700")[0].headline == f"700 is {ILLEGAL} (it was 77 up to CUDA 10.0)"
     assert answers.as_text(explain("8"), Layout()).startswith("This number has two meanings.")
@@ -119,6 +132,7 @@ def test_every_status_xid_and_cause_finds_itself():
         ("-217", "never negative"),
         ("Xid 700", "Xid 700 is not in"),
         ("TensorRT Error Code 1", "--list"),
+        ("OCI runtime create failed: no such image: unknown", "--list"),
         ("NCCL error 700", "--list"),
         ("9" * 5000, "--list"),
         ("x" * 200_000, "cudadiag analyze"),

@@ -107,7 +107,7 @@ def test_parts_that_fit_give_no_warning():
     ("changes", "expected"),
     [
         ({"version": 12040}, "warning toolkit its programs do not start .* with CUDA 12"),
-        ({"version": 12040}, "warning sanitizer it is for CUDA 13, .*-cu12"),
+        ({"version": 12040}, "warning sanitizer it is for CUDA 13, .*cuda-sanitizer-api=12.9"),
         ({"toolkit": (13, 2)}, "warning toolkit its PTX is too new .* -arch=native"),
         ({"arch": 120, "toolkit": (12, 4)}, "cannot build machine code for sm_120 .* CUDA 12.8"),
         ({"arch": 70}, "no longer builds for sm_70 .* older than CUDA 13.0"),

@@ -33,7 +33,6 @@ CAUSE = Cause(
     | meaning_of(
         "only supports Ampere GPUs or newer",
         "FlashAttention only supports Hopper",
-        "FlashAttention is only supported on",
         "FlashInfer requires GPUs with sm",
         "FlashInfer requires sm",
         says="the attention kernels are for newer GPUs than this one",
@@ -99,6 +98,41 @@ CAUSE = Cause(
         "GPU library not compiled for this accelerator",
         "No NVENC capable devices found",
         says="the program has no code for this GPU: {quoted}",
+    )
+    | meaning_of(
+        "compute capability",
+        "device capability",
+        "requires sm",
+        "requires Ampere",
+        "requires Hopper",
+        "requires Blackwell",
+        "Unsupported CUDA arch",
+        "Unsupported SM version",
+        "No supported CUDA architectures found",
+        needs=(
+            r"(Error|Exception|FATAL)\W{1,4}(?P<said>.{0,160}?(requir|only support|unsupported|not"
+            r" support|no compiled|no supported|too old|at least).{0,160})"
+        ),
+        unless=r"requires sm[a-z]|Gpu API call|no kernel image",
+        says="this GPU is of a generation that the software does not support",
+        note="the log says: {said}",
+        fix="choose another backend or data type, or a release that is built for this GPU",
+        confidence="possible",
+    )
+    | meaning_of(
+        "was not built with CUDA kernel binaries compatible with",
+        tolerated=True,
+        needs=r"compute capability (?P<has>\d+\.\d)",
+        says=(
+            "TensorFlow has no machine code for compute capability {has}, and must compile its PTX"
+        ),
+        fix="that is slow and may fail: install a build that is made for this GPU",
+    )
+    | meaning_of(
+        "] No capable devices found",
+        needs="nvenc",
+        says="no GPU here can encode this codec with these settings",
+        confidence="possible",
     )
     | meaning_of(
         "but was built for sm",

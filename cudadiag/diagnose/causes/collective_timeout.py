@@ -13,6 +13,9 @@ _FIND_THE_RANK = (
     "find the rank that never got there: it may have failed, run out of data, or taken another"
     " branch, as with saving or evaluating on rank 0 only"
 )
+_SAME_CALLS = (
+    "make every rank call the same collectives, in the same order and with the same shapes"
+)
 _LONGER = (
     "`TORCH_DISTRIBUTED_DEBUG=DETAIL` names calls that differ; if one rank is only slow, raise"
     " `timeout` in `init_process_group`"
@@ -47,7 +50,14 @@ CAUSE = Cause(
         ),
         says="the ranks called collectives that do not match",
         note="rank {rank} called {one}, and rank {other} called {two}",
-        fix="make every rank call the same collectives, in the same order and with the same shapes",
+        fix=_SAME_CALLS,
+    )
+    | meaning_of(
+        "caused by a collective mismatch",
+        facts=(r"around rank (?P<rank>\d+)",),
+        says="the ranks called collectives that do not match",
+        note="NCCL noticed it around rank {rank}",
+        fix=_SAME_CALLS,
     )
     | meaning_of(
         "failed to pass monitoredBarrier",
@@ -83,7 +93,6 @@ CAUSE = Cause(
         "dump signal due to a collective timeout",
         "NCCL timeout in",
         "NCCL timeout when waiting",
-        "NCCL communicator was aborted",
         near=r"timeout|timed out",
         says="an NCCL operation failed or timed out",
         fix=_FIND_THE_RANK,

@@ -10,7 +10,7 @@ from cudadiag.model.report import Diagnostic
 
 _ARCH = r"(?P<arch>(?:compute|sm)_\d{2,3}[af]?)"
 _REFUSED_ARCH = rf"(architecture|Value|target) '?{_ARCH}"
-_CUDA_BUILD = r"nvcc|nvrtc|ptxas|cuda|triton|\.cuh?\b"
+_CUDA_BUILD = r"nvcc|nvrtc|ptxas|cuda|triton|\.cuh?\b|flash.attn|cpp_extension"
 _OTHER_COMPILER = (
     "give it to nvcc with `-ccbin`, to CMake with `-DCMAKE_CUDA_HOST_COMPILER`, or to pip with CC"
     " and CXX; or use a newer toolkit"
@@ -19,6 +19,12 @@ _GET_TOOLKIT = (
     "install the CUDA toolkit, set CUDA_HOME to it and put its `bin` on PATH; in a container, use"
     " a `devel` image"
 )
+
+_GET_COMPILER_PARTS = (
+    "install the `nvidia-cuda-nvcc` wheel of your CUDA version; for XLA, set"
+    " `XLA_FLAGS=--xla_gpu_cuda_data_dir=` to the folder that holds `nvvm`"
+)
+_FIRST_ERROR = "the compiler's first error gives the reason; `cudadiag doctor` checks the toolchain"
 
 _ARCHITECTURES = (
     meaning_of(
@@ -128,6 +134,9 @@ _MISSING_PARTS = (
         "nvcc was not found",
         "No CMAKE_CUDA_COMPILER could be found",
         "CUDA_TOOLKIT_ROOT_DIR not found",
+        "Could not find `nvcc` executable",
+        "The nvcc binary could not be located",
+        "Could not find CUDA installation. Please set CUDA_HOME",
         says="the build did not find nvcc",
         note="the driver and a framework's wheels do not bring it",
         fix=_GET_TOOLKIT,
@@ -179,15 +188,27 @@ _MISSING_PARTS = (
         "No PTX compilation provider is available",
         "Cannot find ptxas",
         says="a part of the CUDA compiler is missing: {quoted}",
-        fix=(
-            "install the `nvidia-cuda-nvcc` wheel of your CUDA version; for XLA, set"
-            " `XLA_FLAGS=--xla_gpu_cuda_data_dir=` to the folder that holds `nvvm`"
-        ),
+        fix=_GET_COMPILER_PARTS,
     )
     | meaning_of(
         "Cannot find a working triton installation",
         says="`torch.compile` needs Triton, and found none that works",
         fix="install the `triton` that this PyTorch requires; on Windows, `triton-windows`",
+    )
+    | meaning_of(
+        "is only supported on CUDA 1",
+        "or higher is required to build",
+        "or higher is required for compute capability",
+        needs=r"CUDA (?P<least>\d+\.\d+) (and above|or higher)",
+        says="the build needs the toolkit of CUDA {least} or later",
+        fix="install one, and point CUDA_HOME at it; `nvcc --version` shows which is in use",
+    )
+    | meaning_of(
+        "returned non-zero exit status",
+        needs=r"cuda_utils|__triton_launcher|-l:?(lib)?cuda\b",
+        says="Triton could not build its launcher with the host's C compiler",
+        fix="gcc's own error comes before this; it needs Python's headers and libcuda.so",
+        confidence="possible",
     )
     | meaning_of(
         "CUDA compiler and CUDA toolkit headers are incompatible",
@@ -207,6 +228,7 @@ _SOURCE_ERRORS = (
         near=(
             r"detected in the compilation|nvcc|nvrtc|\.cuh?\(\d+\): error: (identifier|calling|no )"
         ),
+        unless="exception specification is incompatible|cannot open source|packs not expanded",
         says="{file}:{line} does not compile: {what}",
         fix="mend this first error; in code that is not yours, use the CUDA version that it names",
     )
@@ -238,6 +260,8 @@ _SOURCE_ERRORS = (
     | meaning_of(
         "InvalidIRError: compiling",
         "KernelError: kernel returns a value",
+        "KernelError: passing and using non-bitstype",
+        "KernelError: passing non-bitstype",
         "Failed in cuda mode pipeline",
         facts=(r"Reason: (?P<what>.{1,120})",),
         says="a kernel uses code that cannot be compiled for the GPU",
@@ -245,8 +269,41 @@ _SOURCE_ERRORS = (
         fix="give every value one concrete type, and call only functions that exist on the GPU",
     )
     | meaning_of(
+        "error MSB3721",
+        ".cu.o] Error",
+        ".cu.obj] Error",
+        needs=r"nvcc|\.cu\.o",
+        says="nvcc failed in the build",
+        fix=_FIRST_ERROR,
+        confidence="possible",
+    )
+    | meaning_of(
+        "JIT compilation failed. [Op",
+        "Error: JIT compilation failed",
+        near="tensorflow|xla|UnknownError",
+        says="TensorFlow could not compile a kernel, which needs libdevice and ptxas",
+        fix=_GET_COMPILER_PARTS,
+        confidence="possible",
+    )
+    | meaning_of(
+        "][libmathdx][",
+        near="NVRTC_ERROR_COMPILATION",
+        needs=r"\[Error\]",
+        says="a tile operation of MathDx did not compile",
+        fix="NVRTC's first error gives the reason, which is often a tile that is too large",
+    )
+    | meaning_of(
         "nvcc fatal",
         "nvcc error",
+        "nvcc' failed with exit",
+        "nvcc.exe' failed with exit",
+        "nvcc command failed",
+        "NVCC compilation failed",
+        "nvcc compilation of",
+        "NVRTC compilation failed",
+        "Error launching CUDA compiler",
+        "ptxas error",
+        "nvlink error",
         "ptxas fatal",
         "nvlink fatal",
         "nvrtc: error",
@@ -264,9 +321,11 @@ _SOURCE_ERRORS = (
         "Ninja build failed",
         "Compiling the CUDA compiler identification source file",
         "Failed to detect a default CUDA architecture",
+        "CMakeTestCUDACompiler.cmake:",
+        "CUDA compiler identification is unknown",
         near=f"{_CUDA_BUILD}|nvvm|nvlink|flashinfer|PTX",
         says="GPU code did not compile: {quoted}",
-        fix="the compiler's first error gives the reason; `cudadiag doctor` checks the toolchain",
+        fix=_FIRST_ERROR,
         confidence="possible",
     )
 )

@@ -32,10 +32,20 @@ CAUSE = Cause(
         "process_vm_readv",
         "Read -1, expected",
         needs=r"Bad address|errno = 14",
-        near=r"cuda|gpu|on DEVICE|kokkos",
-        says="MPI tried to copy a buffer with the CPU, and it is probably in GPU memory",
+        says="MPI could not copy a buffer with the CPU, as happens when it is in GPU memory",
         note="the log says: {quoted}",
         fix=_CUDA_AWARE,
+        confidence="possible",
+    )
+    | meaning_of(
+        "but your MPI is not GPU-aware",
+        says="PETSc would hand GPU memory to an MPI that cannot use it",
+        fix="use an MPI that is built for CUDA, or run with `-use_gpu_aware_mpi 0`",
+    )
+    | meaning_of(
+        "Scalar indexing is disallowed",
+        says="Julia code on the CPU reads a GPU array element by element",
+        fix="use a broadcast or a kernel, or copy the array first with `Array(x)`",
     )
     | meaning_of(
         "attempt to access inaccessible memory space",

@@ -29,6 +29,12 @@ CAUSE = Cause(
         fix="lower `--tensor-parallel-size`, or give it more GPUs",
     )
     | meaning_of(
+        "nvidia-container-cli: device error",
+        needs=r"device error: (?P<name>\S+): unknown device",
+        says="the container asks for the GPU `{name}`, which the host does not have",
+        fix="give `--gpus` or NVIDIA_VISIBLE_DEVICES a GPU that `nvidia-smi -L` lists on the host",
+    )
+    | meaning_of(
         "device >= 0 && device < num_gpus",
         "AssertionError: Invalid device id",
         says="PyTorch is asked for a GPU that it cannot see",

@@ -22,6 +22,7 @@ _ONE_SET = (
     "another version is probably found first: unset LD_LIBRARY_PATH, or reinstall the framework so"
     " that it brings its own set of NVIDIA wheels"
 )
+_JAX_FOR_CUDA = 'install the CUDA build with `pip install -U "jax[cuda12]"`, or `cuda13`'
 _SAME_NVCC = (
     "set CUDA_HOME to a CUDA {wanted} toolkit, or install the PyTorch build for CUDA {nvcc}",
     "set CUDA_HOME to a toolkit of the version in `torch.version.cuda`",
@@ -44,8 +45,15 @@ _NOT_FOUND = (
         "Error loading",
         "Failure finding",
         "=> not found",
+        "-> not found",
+        "Failed to dlopen",
+        "failed to load library",
+        "dlopen error",
+        "Unable to load shared library",
+        "Unable to load DLL",
         "that Paddle depends on is not configured",
-        "error: failed to open",
+        "failed to open nvrtc",
+        "failed to open libnvrtc",
         needs=_LIBRARY,
         unless=f"{_OPTIONAL}|undefined symbol|WinError (1455|127)|paging file",
         # The loader's own words name the file that is missing, and not the one that needs it.
@@ -60,6 +68,26 @@ _NOT_FOUND = (
         "DLL load failed while importing",
         needs=r"(?P<module>\w*(cuda|tensorrt|cupy|nvrtc|cublas|cudnn)\w*)(\.dll|:)",
         says="`{module}` needs a DLL that was not found, or is of another version",
+    )
+    | meaning_of(
+        "Error: DLL load failed",
+        unless=r"importing \w*(cuda|tensorrt|cupy|nvrtc|cublas|cudnn)|paging file",
+        near=r"cupy|pycuda|tensorrt|flash.attn|[\\.]cuda[\\.]",
+        says="a GPU module needs a DLL that was not found, or is of another version",
+        confidence="possible",
+    )
+    | meaning_of(
+        "library not found",
+        "libraries not found",
+        "library could not be found",
+        "library is not found",
+        needs=r"Error.{0,60}\b(?P<name>CUDA runtime|cuDNN|cuBLAS|cuFFT|NCCL|TensorRT|NVRTC) librar",
+        says="the {name} library was not found",
+    )
+    | meaning_of(
+        "has no attribute 'GpuAllocatorConfig'",
+        says="this jaxlib is a build for the CPU only",
+        fix=_JAX_FOR_CUDA,
     )
     | meaning_of(
         "Cannot dlopen some GPU libraries",
@@ -236,6 +264,36 @@ _WRONG_VERSION = (
         fix="build the engine again from the model, with the TensorRT that runs it",
     )
     | meaning_of(
+        "but running against",
+        needs=(
+            rf"against (?P<name>cu\w+) (?P<built>{_VERSION}) but running against \w+"
+            rf" (?P<loaded>{_VERSION})"
+        ),
+        says="{name} {loaded} was loaded, but the code was built for {built}",
+        fix="build the engine again where it runs, or put {name} {built} first on the library path",
+    )
+    | meaning_of(
+        "CUDA version mismatch",
+        "cuDNN version mismatch",
+        "NCCL version mismatch",
+        "Incompatible CUDA version",
+        "Incompatible cuDNN version",
+        needs=r"(Error|Exception|FATAL)\W{1,4}(?P<said>.{1,200})",
+        says="two parts are built for different versions: {said}",
+        confidence="possible",
+    )
+    | meaning_of(
+        "Failed to get driver entry point",
+        needs=r"entry point '(?P<symbol>\w+)'",
+        says="Warp and the driver do not fit: Warp got no `{symbol}` from it",
+        fix="update Warp, whose older releases fail so on newer drivers; else update the driver",
+    )
+    | meaning_of(
+        "but GTL library is not linked",
+        says="Cray MPICH is asked for GPU support, but the program is linked without it",
+        fix="load the `craype-accel-nvidia` module for the GPU, and link again",
+    )
+    | meaning_of(
         "Mismatched NCCL version detected",
         says="the ranks use different versions of NCCL",
         note="the log says: {quoted}",
@@ -256,7 +314,7 @@ _WARNINGS = (
         "CUDA-enabled jaxlib is not installed",
         tolerated=True,
         says="JAX has no CUDA plugin, and runs on the CPU",
-        fix='install it with `pip install -U "jax[cuda12]"`, or `cuda13`',
+        fix=_JAX_FOR_CUDA,
     )
     | meaning_of(
         "xFormers can't load C++/CUDA extensions",

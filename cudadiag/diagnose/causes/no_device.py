@@ -50,6 +50,17 @@ CAUSE = Cause(
         ),
     )
     | meaning_of(
+        "nvidia-container-cli: mount error",
+        "nvidia-container-cli: ldcache error",
+        "nvidia-container-cli: initialization error",
+        "nvidia-container-cli: detection error",
+        'adding custom device "/dev/nvidia',
+        says="the container could not be given the GPU",
+        note="the log says: {quoted}",
+        fix="see that `nvidia-smi` works on the host; then update the NVIDIA Container Toolkit",
+        confidence="possible",
+    )
+    | meaning_of(
         "WSL environment detected but no adapters were found",
         "GPU access blocked by the operating system",
         says="WSL shows no NVIDIA GPU",

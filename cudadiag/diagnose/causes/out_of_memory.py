@@ -50,6 +50,22 @@ CAUSE = Cause(
         error="cudaErrorMemoryAllocation",
     )
     | meaning_of(
+        "not enough GPU memory",
+        "insufficient GPU memory",
+        "not enough device memory",
+        "out of device memory",
+        "out of GPU memory",
+        "GPU out of memory",
+        "failed to allocate GPU memory",
+        "failed to allocate device memory",
+        needs=r"\b(\w*Error|Exception|FATAL|abort)\b",
+        unless=r"vulkan|\bvk|\bhip|rocm|metal|opencl|\bmps\b|\bxpu",
+        says="the GPU has too little free memory",
+        note="the log says: {quoted}",
+        fix="make the problem smaller; `nvidia-smi` shows what other processes hold",
+        confidence="possible",
+    )
+    | meaning_of(
         "on startup is less than",
         needs=r"Free memory on device (cuda:\d+ )?\((?P<free>[\d.]+)/(?P<total>[\d.]+) GiB",
         facts=(r"utilization \((?P<share>[\d.]+), (?P<wanted>[\d.]+) GiB",),

@@ -42,7 +42,8 @@ _SKIPS_A_CHOICE = loosely(
     r"Ignoring this choice|error during autotuning|Autotuning failed with|for benchmark choice"
     r"|Skipping (unsupported )?tactic"
 )
-_WARNING = re.compile(r"Warning:|\bWARNING\b|\[W[:\]]|level=WARN")
+_WARNING = re.compile(r"Warning:|\b(WARNING|INFO)\b|\[W[:\]]|level=WARN|: [IW] \w|^[IW]\d{4} ")
+_FAILURE = re.compile(r"NCCL WARN|\[E ?\d*\b|\bERROR\b")
 _ON_THE_HOST = loosely(r"allocator \(?(mkl)?cpu|device:CPU:\d|of host memory|memory space hbm")
 _PATH = re.compile(r"[/\\][^\s:\"']*")
 _CUDA_WORD = loosely(
@@ -100,8 +101,9 @@ def carries_on(page: Page, mention: Mention) -> bool:
 
 
 def warns(mention: Mention) -> bool:
-    """NCCL's `WARN` is not meant: it prints its failures so."""
-    return bool(_WARNING.search(mention.before))
+    """Whether the line is logged below the level of an error. NCCL logs its failures as `WARN`."""
+    level = _WARNING.search(mention.before)
+    return level is not None and not _FAILURE.search(mention.before, level.end())
 
 
 def is_about_cuda(page: Page, mention: Mention) -> bool:

@@ -12,6 +12,7 @@ LEADS = (
     "failed with", "failed: ", "failed, ", "NCCL error", "NCCL failure", "cublas error",
     "cublas fail", "cublas runtime", "cufft error", "cusparse error", "cusolver error",
     "curand error", "cublas api fail", "cudart init fail", " err: ",
+    "cuda initialization fail", "library init failure", "Code 1: Myelin",
 )  # fmt: skip
 """A line with a numbered error holds one of these."""
 
@@ -22,7 +23,9 @@ _CUDA = (
     loosely(rf"(?<![a-z])cuda[\s_]?(?:(?:runtime|driver|api|call)\s){{0,3}}{_KIND}{_NUMBER}"),
     loosely(r"cudaSuccess \((\d{1,3}) vs\. 0\)"),
     loosely(rf"CUresult{_NUMBER}"),
-    loosely(rf"cudart init failure{_NUMBER}"),
+    loosely(rf"cuda(?:rt)? (?:driver |library )*init\w* {_KIND}{_NUMBER}"),
+    loosely(r"call to cu\w+: UNKNOWN ERROR \((\d{1,3})\)"),
+    loosely(r"Myelin \([^()]{0,200}?(?:error |failed \()(\d{3})\b"),
     loosely(r"\[(\d{1,3})\] Call to cu"),
 )
 _AFTER_CALL = loosely(

@@ -36,6 +36,11 @@ _UNNAMED = Phrases(
         "NCCL WARN Cuda failure", "Blas GEMM launch failed",
         "Gpu API call", "CUDA error: an ",
         "UNKNOWN_CUDA_ERROR", "CudaSupportError: Error at", "CUDA Memory Checker detected",
+        "NCCL communicator was aborted", "Platform (Cuda) error", "Code 1: Cuda Runtime (",
+        "Code 1: Cuda Driver (", "Accelerator Fatal Error", "Error: Triton Error [CUDA]",
+        "DistBackendError: NCCL", "CUDNN error executing", "CUDA error executing",
+        "cuDNN launch failure", "Blas xGEMM launch failed", "Blas SGEMM launch failed",
+        "CUDNN_FE failure",
     ]
 )  # fmt: skip
 

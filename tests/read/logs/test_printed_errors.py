@@ -4,18 +4,20 @@ import pytest
 
 from cudadiag.cuda import errors
 from cudadiag.pipeline.analysis import PHRASEBOOK
+from cudadiag.pipeline.explaining import explain
 from cudadiag.read.logs.program_output import read_program_output
 from tests.read.logs.reading import causes, report_of
 
 ROWS = [
     line.replace("\\n", "\n").split(" | ", 2)
-    for line in Path(__file__).with_name("made_up_lines.txt").read_text().splitlines()
+    for name in ("made_up_lines.txt", "reported_lines.txt")
+    for line in Path(__file__).with_name(name).read_text().splitlines()
     if line and not line.startswith("#")
 ]
 
 
 @pytest.mark.parametrize(("cause", "error", "text"), ROWS, ids=[row[2][:60] for row in ROWS])
-def test_a_made_up_line_gives_its_cause(tmp_path, cause, error, text):
+def test_a_line_gives_its_cause(tmp_path, cause, error, text):
     report = report_of(tmp_path, f"starting\n{text}\ndone\n")
     severity = "warning" if cause.endswith("?") else "error"
     name = None if error == "-" else f"cudaError{error}"
@@ -24,6 +26,17 @@ def test_a_made_up_line_gives_its_cause(tmp_path, cause, error, text):
     for found in report.diagnostics:
         assert found.origin.line > 1
         assert found.help
+
+
+def test_explain_names_the_cause_of_every_line_that_analyze_knows():
+    for cause, _, text in ROWS:
+        if cause.rstrip("?") not in ("none", "unclassified", "stale-async-error"):
+            named = [
+                name
+                for answer in explain(text)
+                for name in (answer.name, *(reason.cause for reason in answer.likely_causes[:1]))
+            ]
+            assert cause.rstrip("?") in named, text
 
 
 def test_every_error_is_known_by_each_of_its_names():
