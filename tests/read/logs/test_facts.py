@@ -1,6 +1,5 @@
 """What a diagnostic keeps of a made-up log, and how it orders the log's errors."""
 
-import json
 import re
 from string import Formatter
 
@@ -9,7 +8,7 @@ import pytest
 from cudadiag.diagnose.registry import RULES
 from cudadiag.read.patterns import loosely
 from tests.read.logs.reading import causes, report_of
-from tests.support import cudadiag, sample
+from tests.support import sample
 
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
 POOL = (
@@ -119,8 +118,13 @@ def test_braces_in_a_log_stay_text(tmp_path):
         ("ImportError: libcudnn.so.9: cannot open shared object file", 0, []),
     ],
 )  # fmt: skip
-def test_what_a_failing_program_prints_under_run(standin, tmp_path, said, status, expected):
-    command = ["sh", "-c", f'echo "$0" >&2; exit {status}', said]
-    report = tmp_path / "report.json"
-    cudadiag("run", "--report", f"json={report}", "--", *command, env=standin.env)
-    assert [found["cause"] for found in json.loads(report.read_text())["diagnostics"]] == expected
+def test_what_a_failing_program_prints_under_run(standin, said, status, expected):
+    script = f'{standin.client} init alloc; echo "$0" >&2; exit {status}'
+    report = standin.run("sh", "-c", script, said).report
+    assert [found["cause"] for found in report["diagnostics"]] == expected
+
+
+def test_a_library_that_is_missing_is_found_before_any_cuda_call(standin):
+    script = "echo libcudart.so.12: cannot open shared object file >&2; exit 127"
+    done = standin.run("sh", "-c", script)
+    assert (done.returncode, done.report["diagnostics"][0]["cause"]) == (1, "library-mismatch")

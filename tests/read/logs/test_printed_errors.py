@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from cudadiag.cuda import errors
+from cudadiag.diagnose.triage.finding import STALE
 from cudadiag.pipeline.analysis import PHRASEBOOK
 from cudadiag.pipeline.explaining import explain
 from cudadiag.read.logs.program_output import read_program_output
@@ -30,7 +31,8 @@ def test_a_line_gives_its_cause(tmp_path, cause, error, text):
 
 def test_explain_names_the_cause_of_every_line_that_analyze_knows():
     for cause, _, text in ROWS:
-        if cause.rstrip("?") not in ("none", "unclassified", "stale-async-error"):
+        is_only_a_summary = "SUMMARY" in text or "results found" in text
+        if not is_only_a_summary and cause.rstrip("?") not in ("none", "unclassified", STALE):
             named = [
                 name
                 for answer in explain(text)
