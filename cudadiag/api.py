@@ -30,6 +30,7 @@ def run(
     leaks: bool | None = None,
     keep_pools: bool | None = None,
     timeout: float | None = None,
+    stall: float | None = None,
     sanitizer: AnyPath | None = None,
     sanitizer_args: Sequence[str] | None = None,
     save: AnyPath | None = None,
@@ -56,6 +57,7 @@ def run(
         "leaks": leaks,
         "keep_pools": keep_pools,
         "timeout": timeout,
+        "stall": stall,
         "sanitizer": None if sanitizer is None else os.fspath(sanitizer),
         "sanitizer_args": None if sanitizer_args is None else tuple(sanitizer_args),
     }

@@ -35,6 +35,12 @@ if TYPE_CHECKING:
     help="End the program after this long.",
 )
 @click.option(
+    "--stall",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="End and diagnose a run whose GPU has work, but has finished none for this long.",
+)
+@click.option(
     "--save",
     type=click.Path(path_type=Path),
     metavar="DIR",

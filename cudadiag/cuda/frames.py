@@ -9,7 +9,11 @@ from cudadiag.model.trace import Call
 
 _PACKAGES = r"[/\\](site|dist)-packages[/\\]"
 _LIBRARY_FILE = re.compile(
-    _PACKAGES + r"|^<|/lib(64)?/python3[^/]*/|^/usr/(lib|include)/|/include/c\+\+/|/bits/"
+    _PACKAGES + r"|^<|/lib(64)?/python3[^/]*/|^/usr/(lib|include)/|/include/c\+\+/"
+    r"|/(include|[^/]+-linux-gnu|c\+\+/[\d.]+)/bits/|/c[a-z2-7]{51}\.py$"
+    # A framework that is installed from its source tree.
+    r"|/torch/(nn|autograd|optim|cuda|utils|distributed|_[a-z]\w+)(/.*)?\.py$|/src/transformers/"
+    r"|/triton/(runtime|language|compiler|backends)/|/lightning/(pytorch|fabric)/"
     r"|/(local|opt|lib)/cuda[-\d.]*/|/targets/[^/]+-linux/|NVIDIA GPU Computing Toolkit"
     r"|/include/(cccl/|crt/|thrust/|cub/|cuda/(std/|__))|/thrust/(system|detail)/"
     r"|/cub/(agent|device|block)/"
@@ -19,16 +23,22 @@ _LIBRARY_FILE = re.compile(
     r"|sm_\d+_\w+\.hpp|default_program)$"
 )
 _PLUMBING = re.compile(
-    r"^(libcuda\.|libcudart|nvcuda|cudart|libcudadiag_tracer|libsanitizer-|libc\.so|libc-2"
+    r"^(libcuda\.|libcudart|(nvcuda|cudart)\w*\.dll"
+    r"|libcudadiag_tracer|libsanitizer-|libc\.so|libc-2"
     r"|libpthread|libdl\.|ld-linux|libstdc\+\+|libgcc_s|libffi|_ctypes|(lib)?python[\d.]*(\.so|$))",
     re.IGNORECASE,
 )
-_VENDOR = re.compile(
-    r"^(lib)?(cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|cufile|nccl|npp|nvjpeg|nvrtc"
-    r"|nvinfer|nvshmem|torch|c10|tensorflow|xla|onnxruntime|opencv|ggml|mpi|open-pal|mca_|uc[mpst]"
-    r"|gomp|realm|hwloc|__triton|cuda_utils)",
-    re.IGNORECASE,
+_NVIDIA = (
+    r"cublas(Lt)?|cudnn\w*|cufftw?|curand|cusolver(Mg)?|cusparse(Lt)?|cutensor(Mg)?|cufile|nccl"
+    r"|npp[a-z]{1,4}|nvjpeg(2k)?|nvrtc|nvinfer\w*|nvshmem\w*"
 )
+_OTHERS = (
+    r"torch(_(cuda\w*|cpu|python|nvshmem))?|c10(_cuda)?|tensorflow\w*|xla\w*|onnxruntime\w*"
+    r"|opencv_\w+|ggml[\w-]*|mpi(ch|fort|_cxx|_mpifh|_usempi\w*)?|open-pal|mca_\w+"
+    r"|uc[mpst](_\w+)?|gomp|realm|hwloc|__triton\w*|cuda_utils"
+)
+_SUFFIX = r"(64_[\d_]+)?([-.][\w.-]*)?\.(so|dll)"
+_VENDOR = re.compile(rf"(lib)?({_NVIDIA}|{_OTHERS}){_SUFFIX}", re.IGNORECASE)
 POOL_MODULES = {
     "PyTorch": "/libc10_cuda.so", "CuPy": "/cupy/cuda/memory.", "JAX": "/xla_cuda_plugin.so",
     "TensorFlow": "/libtensorflow_",
@@ -49,11 +59,17 @@ def base_name(path: str) -> str:
 
 def is_library_module(path: str) -> bool:
     name = base_name(path)
-    return bool(
-        _PLUMBING.match(name)
-        or (_VENDOR.match(name) and re.search(r"\.(so|dll)", name))
-        or re.search(_PACKAGES, path)
-    )
+    return bool(_PLUMBING.match(name) or _VENDOR.match(name) or re.search(_PACKAGES, path))
+
+
+def has_own_kernels(library: str) -> bool:
+    """Whether the kernels that a library launches are its own, and never the user's."""
+    return bool(re.match(rf"(lib)?({_NVIDIA}|torch_cuda){_SUFFIX}", library))
+
+
+def enters_compiled_code(frame: Frame) -> bool:
+    """Its caller is a function that torch.compile rewrote, whose line numbers mean nothing."""
+    return frame.function == "_fn" and base_name(frame.file) == "eval_frame.py"
 
 
 def is_library_file(path: str) -> bool:
@@ -75,7 +91,8 @@ def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:
     """The frames of the user's own code, without the wrapper that nvcc makes for a kernel."""
     kernel_name = short_name(kernel) if kernel else None
     frames: list[Frame] = []
-    for frame in stack:
+    compiled: list[Frame] = []
+    for position, frame in enumerate(stack):
         stub = re.search(r"__device_stub_(_Z\w+)", frame.function)
         if stub and not kernel_name:
             kernel_name = short_name(stub[1])
@@ -84,8 +101,9 @@ def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:
         if is_wrapper:
             kernel_name = ""  # only the first frame of that name is the wrapper
         elif not is_library(frame):
-            frames.append(frame)
-    return frames
+            is_compiled = position > 0 and enters_compiled_code(stack[position - 1])
+            (compiled if is_compiled else frames).append(frame)
+    return frames or compiled
 
 
 def user_line(stack: Stack, kernel: str = "") -> Frame | None:
@@ -126,7 +144,7 @@ def is_python(frame: Frame) -> bool:
     return frame.file.endswith(".py")
 
 
-def _places(frame: Frame) -> set[tuple[str, int]]:
+def places_of(frame: Frame) -> set[tuple[str, int]]:
     places = {(base_name(frame.file), frame.line)} if frame.line else set()
     if frame.module and frame.offset:
         # Tools disagree on whether an offset includes a fixed executable's load address.
@@ -143,10 +161,10 @@ def same_site(first: Stack, second: Stack) -> bool:
     if not own[0].function and not other[0].function:
         # In a stripped binary the runtime's own frames look like the user's, and differ by tool.
         shorter, longer = sorted((own, other), key=len)
-        places = set().union(*map(_places, longer))
-        return all(_places(frame) & places for frame in shorter[1:4] or shorter)
+        places = set().union(*map(places_of, longer))
+        return all(places_of(frame) & places for frame in shorter[1:4] or shorter)
     return any(
-        _places(frames[0]) & _places(frame)
+        places_of(frames[0]) & places_of(frame)
         for frames, rest in ((own, other), (other, own))
         for frame in rest[:3]
     )

@@ -14,7 +14,7 @@ _NAMES = {
     19: "damaged stack canary", 29: "invalid constant address", 30: "illegal address",
     35: "stack overflow",
 }  # fmt: skip
-_OUT_OF_RANGE, _MISALIGNED, _ASSERT = 5, 6, 12
+_ILLEGAL_INSTRUCTION, _OUT_OF_RANGE, _MISALIGNED, _ASSERT, _BLOCK_ABSENT = 4, 5, 6, 12, 18
 _ILLEGAL_ADDRESS, _STACK_OVERFLOW = (10, 14, 30), (9, 35)
 
 
@@ -59,6 +59,10 @@ def as_fault(trap: Trap, process: Process | None = None) -> Fault:
         return replace(fault, kind="access", problem="misaligned")
     if trap.exception == _OUT_OF_RANGE:
         return _out_of_range(fault, _traced_launch(fault, process))
+    if trap.exception == _ILLEGAL_INSTRUCTION:
+        return replace(fault, problem="illegal instruction")
+    if trap.exception == _BLOCK_ABSENT:
+        return replace(fault, kind="access", problem="block absent", space="shared")
     if trap.exception in _STACK_OVERFLOW:
         return replace(fault, kind="stack-overflow")
     return replace(fault, kind="assert") if trap.exception == _ASSERT else fault

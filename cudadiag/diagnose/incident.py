@@ -8,6 +8,7 @@ from cudadiag.cuda import frames
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.memory.copies import Side, sides_of
+from cudadiag.diagnose.user_lines import outside_wrappers, path_in
 from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Assertion, Event, Fault, Notice
 from cudadiag.model.evidence import Evidence
@@ -25,7 +26,7 @@ class Incident:
     """`call` is the failed call or the faulting launch, and `moment` when it took effect.
 
     `peers` are the other processes in which the same thing happened. `rivals` are other launches
-    that fit a core dump as well as `call` does.
+    that fit the evidence as well as `call` does.
     """
 
     events: tuple[Event, ...]
@@ -72,6 +73,8 @@ class Incident:
     @cached_property
     def api(self) -> str:
         """The call as the user wrote it: the runtime's name, where there is one."""
+        if self.call and self.call.status:
+            return frames.plain_api(self.call.api)
         names = [event.api for event in self.events if isinstance(event, ApiError) and event.api]
         return next((name for name in names if name.startswith("cuda")), names[0] if names else "")
 
@@ -82,7 +85,7 @@ class Incident:
     @property
     def was_accepted(self) -> bool:
         """Whether the driver let the call through."""
-        return self.call is not None and not self.call.result
+        return self.call is not None and not (self.call.result or self.call.status)
 
     @property
     def in_python(self) -> bool:
@@ -162,9 +165,7 @@ class Incident:
         if frame is None or not frame.file or not frame.line:
             return None
         sources = self.evidence.sources
-        # The sanitizer's text, and an assert, may name a file without its folder.
-        longer = [path for path in sources if path.endswith("/" + frame.file)]
-        file = longer[0] if len(longer) == 1 else frame.file
+        file = path_in(sources, frame.file)
         return Location(file, frame.line, sources.get(file, {}).get(frame.line, ""))
 
     def code_around(self, location: Location | None, before: int = 0, after: int = 0) -> str:
@@ -205,7 +206,13 @@ class Incident:
     @cached_property
     def access(self) -> Location | None:
         """The user's line in the kernel, if the fault was in or below the user's code."""
-        return self.locate(frames.user_line(self.fault.device_stack)) if self.fault else None
+        found = self.locate(frames.user_line(self.fault.device_stack)) if self.fault else None
+        return None if self.is_in_library(found) else found
+
+    def is_in_library(self, place: Location | None) -> bool:
+        """Whether a line of GPU code is only where a library's makers built it."""
+        is_absent = place is not None and self.was_run and not place.code
+        return is_absent and frames.has_own_kernels(frames.calling_library(self.stack))
 
     def label(self, role: Role, location: Location | None, text: str) -> Label | None:
         return Label(role, location, text) if location else None
@@ -222,10 +229,11 @@ class Incident:
             return []
         freed = buffer.freed if buffer.is_freed_at(self.moment) else None
         how = "by a device reset " if freed and "Reset" in freed.api else ""
+        inner = self.line_of(buffer.made)
+        outer = self.locate(outside_wrappers(buffer, self.stack, self.allocations)) or inner
         return [
-            self.label(
-                "allocation", self.line_of(buffer.made), f"{buffer.size:,} bytes allocated here"
-            ),
+            self.label("allocation", outer, f"{buffer.size:,} bytes allocated here"),
+            self.label("allocation", inner if inner != outer else None, "by this call"),
             self.label("free", self.line_of(freed), f"freed {how}here"),
         ]
 
@@ -247,12 +255,13 @@ class Incident:
         ranks = {*(e.rank for e in self.events), *(p.rank for p in processes)} - {None}
         ranks = ranks or {self.evidence.rank}
         tests = [self.call.test if self.call else "", *(process.test for process in processes)]
+        needless = self.rerun_advice if confidence == "confirmed" else ""
         return Diagnostic(
             cause=cause.name,
             confidence=confidence,
             message=message,
             notes=tuple(filter(None, notes)),
-            help=tuple(filter(None, help)),
+            help=tuple(step for step in help if step and step != needless),
             error=error or self.error,
             kernel=self.kernel or None,
             api=self.api or None,

@@ -42,7 +42,7 @@ class Fault(Event):
     access: str = ""  # read, write, atomic, or empty
     size: int = 0
     address: int | None = None
-    problem: str = ""  # "out of bounds", "misaligned", or the tool's own words
+    problem: str = ""  # a name from read/sanitizer/headlines.py, or the tool's own words
     nearest: tuple[int, int] | None = None  # an allocation's address and size
     thread: Dim3 | None = None
     block: Dim3 | None = None

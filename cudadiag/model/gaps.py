@@ -56,6 +56,14 @@ class GapKind(StrEnum):
     OUTPUT_LOST = (
         "output-lost", BLOCKS, "Some of the program's {stream} could not be written: {error}",
         "Make room, or send it elsewhere.")
+    STALLED = (
+        "stalled", BLOCKS,
+        "The run was ended after {seconds} s in which the GPU finished no work, so the rest was not"
+        " checked")
+    HOST_STUCK = (
+        "host-stuck", BLOCKS,
+        "The GPU was idle when the run was ended, so the host was waiting or at work: {threads}")
+    HANG_UNSEEN = "hang-unseen", NAMED, "Where process {pid} stood is not known: {reason}"
     STUCK_AFTER_FORK = (
         "stuck-after-fork", BLOCKS,
         "The run was ended, because the sanitizer hung in a forked child")
@@ -90,6 +98,22 @@ class GapKind(StrEnum):
 
     # The sanitizer.
     FILTERED = "filtered", NAMED, "What the sanitizer's {flags} left out was not checked"
+    STREAM_ORDER_UNCHECKED = (
+        "stream-order-unchecked", NAMED,
+        "The program has stream-ordered memory, whose use from another stream was not checked",
+        "Add `--sanitizer-arg=--track-stream-ordered-races=all`.")
+    TENSOR_MAPS_UNCHECKED = (
+        "tensor-maps-unchecked", NAMED,
+        "This sanitizer does not check copies through tensor maps",
+        "A newer one does: install the `sanitizer` extra, and pass `--sanitizer wheel`.")
+    INSTRUMENTED = (
+        "instrumented", BLOCKS,
+        "{tool} was not run, because {file} is built with -fdevice-sanitize",
+        "Such code runs correctly only under memcheck 2025.4 or later; build without that flag.")
+    MAY_BE_THE_SANITIZER = (
+        "may-be-the-sanitizer", NAMED,
+        "The sanitizer changes a program's timing and memory, which can itself make it fail",
+        "If it passes on its own, try `--keep-pools`, `--sanitizer wheel` or `--fast`.")
     PRINT_LIMIT = (
         "print-limit", BLOCKS,
         "The sanitizer stopped printing after its limit, and {count} more reports were not read",

@@ -8,3 +8,6 @@ TOOLS = tuple(choice for choice in TOOL_CHOICES if choice != "all")
 
 NEED_A_SANITIZER = ("tool", "leaks", "sanitizer_args")
 """The options of `run` that cannot go with `fast`."""
+
+PYTHON_LEAK_FIXED_IN = (2025, 4, 1)
+"""Earlier sanitizers keep alive each Python frame that launched a kernel."""

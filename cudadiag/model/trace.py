@@ -100,8 +100,8 @@ class Call:
     """A driver call. `sequence` orders a process's calls; `time` is nanoseconds since 1970.
 
     `stream` and `event` are handles, or 0 where it has none. A `library` call is one that a library
-    refused, or its retry: it has that library's `status`, and no `result`. `repeats` counts the call and the like
-    failures that were pruned.
+    refused, or its retry: it has that library's `status`, and no `result`. `repeats` counts the
+    call and the like failures that were pruned.
     """
 
     api: str

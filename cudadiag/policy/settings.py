@@ -17,13 +17,15 @@ PROJECT_FILE = "pyproject.toml"
 
 _Word = Annotated[str, msgspec.Meta(pattern=r"\A\s*[^\s\x00][^\x00]*\Z")]
 _SWITCH = bool, "true or false"
+_SECONDS = Annotated[float, msgspec.Meta(gt=0, le=1e9)], "a number of seconds above 0"
 # Each key's type, and how to say that to the user.
 _RUN_KEYS: Mapping[str, tuple[Any, str]] = {
     "tool": (ToolChoice, '"memcheck", "racecheck", "initcheck", "synccheck" or "all"'),
     "fast": _SWITCH,
     "leaks": _SWITCH,
     "keep-pools": _SWITCH,
-    "timeout": (Annotated[float, msgspec.Meta(gt=0, le=1e9)], "a number of seconds above 0"),
+    "timeout": _SECONDS,
+    "stall": _SECONDS,
     "sanitizer": (_Word, 'a path in quotes, or "wheel"'),
     "sanitizer-args": (tuple[_Word, ...], 'a list such as ["--padding=256"]'),
 }

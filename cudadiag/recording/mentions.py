@@ -8,11 +8,14 @@ from cudadiag.cuda.names import short_name
 from cudadiag.model.frames import Stack
 
 _XML_LINE = re.compile(r"<path>([^<]+)</path>\s*<line>(\d{1,9})</line>")
+_XML_KERNEL_PART = re.compile(r"<(where|deviceStack)>.*?</\1>", re.DOTALL)
 _TEXT_LINE = re.compile(r" in ([^\s:][^:\n]*):(\d{1,9})\b")
 _PRINTED_LINE = re.compile(r"([^\s:\]]+):(\d{1,9}): |File \"([^\"\n]+)\", line (\d{1,9})")
 _ADDRESS = re.compile(r"(?:Access to|Access at|Address|bytes at|access to) 0x([0-9a-f]+)")
 _NOTHING_FOUND = re.compile(r"(ERROR|RACECHECK) SUMMARY: 0 ")
 _DEVICE_FUNCTION = re.compile(r"(?:  at |Device Frame: ?|access at )(.+?)\+0x")
+# Enough for most kernels' parameters and guards.
+_LINES_ABOVE_A_FAULT = 40
 
 
 @dataclass(slots=True)
@@ -24,13 +27,20 @@ class Mentions:
     kernels: set[str] = field(default_factory=set)
     has_reports: bool = False
 
+    def _add_kernel_line(self, file: str, line: int) -> None:
+        self.lines.update((file, n) for n in range(max(line - _LINES_ABOVE_A_FAULT, 1), line + 1))
+
     def add(self, device_stack: Stack) -> None:
-        self.lines.update((frame.file, frame.line) for frame in device_stack)
+        for frame in device_stack:
+            self._add_kernel_line(frame.file, frame.line)
         self.kernels.update(short_name(frame.function) for frame in device_stack)
 
     def add_sanitizer_logs(self, text: str, xml: str) -> None:
         lines = {(html.unescape(path), line) for path, line in set(_XML_LINE.findall(xml))}
         self.lines.update((path, int(line)) for path, line in lines | set(_TEXT_LINE.findall(text)))
+        in_kernels = "".join({part[0] for part in _XML_KERNEL_PART.finditer(xml)})
+        for path, line in set(_XML_LINE.findall(in_kernels)):
+            self._add_kernel_line(html.unescape(path), int(line))
         self.addresses.update(int(address, 16) for address in _ADDRESS.findall(text))
         self.kernels.update(map(short_name, set(_DEVICE_FUNCTION.findall(text))))
         self.has_reports = not _NOTHING_FOUND.search(text) or bool(self.kernels)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cudadiag.cuda.frames import base_name, is_library, is_library_module
+from cudadiag.cuda.frames import base_name, enters_compiled_code, is_library, is_library_module
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.trace import Call, Process, distinct_stacks
 from cudadiag.recording.symbolize import name_offsets
@@ -34,7 +34,7 @@ def _trim(stack: Iterable[Frame]) -> Stack:
             is_telling = frame.function.startswith(("cu", "__device_stub", "__wrapper", "exit"))
             if "libcudadiag_tracer" in frame.module or not (is_telling or is_new_file):
                 continue
-        elif users or (kept and not kept[-1].module):
+        elif not enters_compiled_code(frame) and (users or (kept and not kept[-1].module)):
             continue  # one Python library frame is enough to tell the framework
         kept.append(frame)
     return tuple(kept)

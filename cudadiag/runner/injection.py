@@ -58,7 +58,7 @@ class Injection:
 
 def _library_logs(traces: Path) -> dict[str, str]:
     """Has each library write its reason for a refusal, unless the user set up its log."""
-    variables = {}
+    variables: dict[str, str] = {}
     for library, (level, file) in _LOG_VARIABLES.items():
         if not any(name.startswith(level.partition("LOG")[0] + "LOG") for name in os.environ):
             variables |= {level: "1", file: f"{traces}/{library}-%i.log"}

@@ -2,30 +2,21 @@
 
 import os
 
-from cudadiag.cuda.ranks import rank_in
+from cudadiag.cuda.ranks import launched_as
 
-# A variable that shows which launcher is at work, and the one that holds its number of ranks.
-_SIZES = {
-    "RANK": "WORLD_SIZE",
-    "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",
-    "PMI_RANK": "PMI_SIZE",
-    "SLURM_STEP_ID": "SLURM_STEP_NUM_TASKS",
-    "PMIX_RANK": "",
-}
-
-
-def _size_text() -> str | None:
-    return next((os.getenv(size, "") for sign, size in _SIZES.items() if sign in os.environ), None)
+_SIGNS_OF_MANY = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_STEP_ID")
 
 
 def number_of_ranks() -> int | None:
-    size = _size_text() or ""
-    return int(size) if size.isdecimal() else None
+    rank = launched_as(os.environ)
+    return rank.size if rank else None
 
 
 def rank_among_many() -> int | None:
     """This process's rank, unless it is known to be the only one."""
+    rank = launched_as(os.environ)
     # Slurm calls a batch script rank 0, although it runs once. Only a job step has many copies.
-    is_batch_script = _size_text() is None and "SLURM_JOB_ID" in os.environ
-    rank = rank_in(os.environ)
-    return None if rank == 0 and (number_of_ranks() == 1 or is_batch_script) else rank
+    is_batch_script = "SLURM_JOB_ID" in os.environ and not os.environ.keys() & _SIGNS_OF_MANY
+    if rank is None or (rank.number == 0 and (rank.size == 1 or is_batch_script)):
+        return None
+    return rank.number

@@ -15,6 +15,7 @@ class RunOptions:
     leaks: bool = False
     keep_pools: bool = False
     timeout: float | None = None
+    stall: float | None = None
     sanitizer: str | None = None
     sanitizer_args: tuple[str, ...] = ()
 
@@ -23,5 +24,7 @@ class RunOptions:
             raise InputError(f"there is no tool {self.tool}; choose {', '.join(TOOLS)} or all")
         if self.timeout is not None and not self.timeout > 0:  # which also refuses NaN
             raise InputError("the time-out must be a number of seconds above 0")
+        if self.stall is not None and not self.stall > 0:
+            raise InputError("--stall must be a number of seconds above 0")
         if self.fast and any(getattr(self, name) for name in NEED_A_SANITIZER):
             raise InputError("--fast runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")

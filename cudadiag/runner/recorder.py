@@ -88,7 +88,7 @@ class Recorder:
         processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)
         gaps = [*gathered.gaps, *trace_gaps, *self._injection.gaps]
         gaps += hook_gaps(traces, processes, pools_matter=mode.hindered_by_pools)
-        gaps += _execution_gaps(execution, processes)
+        gaps += _execution_gaps(execution, processes) + mode.unchecked(setup, processes)
         self.processes = name_tests(processes, self._root)
         shutil.rmtree(traces)  # first, since on a full disk this makes room for the rest
         (folder / TRACE).write_bytes(encode(self.processes))
@@ -101,17 +101,19 @@ class Recorder:
         calls = (call for process in self.processes for call in process.calls)
         return any(errors.is_sticky_result(call.result) for call in calls)
 
+    def _reason_to_skip(self, mode: Mode, done: list[Run], supervision: Supervision) -> Gap | None:
+        is_stopped = any(run.ending not in ("exited", "not-started") for run in done)
+        if done and (is_stopped or supervision.interruption.is_asked or self._context_died()):
+            return GapKind.TOOL_SKIPPED.gap(tool=mode.name)
+        return mode.obstacle(self._command, self._sanitizer)
+
     def run_all(self, supervision: Supervision) -> tuple[Run, ...]:
         runs: list[Run] = []
         modes = modes_for(self._options)
         with closing(RepeatedInput(len(modes))) as repeated:
             for mode in modes:
-                is_asked_to_stop = supervision.interruption.is_asked
-                if runs and (
-                    runs[-1].ending != "exited" or is_asked_to_stop or self._context_died()
-                ):
-                    skipped = GapKind.TOOL_SKIPPED.gap(tool=mode.name)
-                    runs.append(Run(mode.name, "not-started", gaps=(skipped,)))
+                if reason := self._reason_to_skip(mode, runs, supervision):
+                    runs.append(Run(mode.name, "not-started", gaps=(reason,)))
                 else:
                     runs.append(self._run(mode, supervision, repeated))
         return tuple(runs)

@@ -22,7 +22,9 @@ class _Axis(NamedTuple):
     unit: str
 
 
-def _mistake(axis: _Axis, copy: Copy, width: int, rows: int, element: int) -> Mistake | None:
+def _mistake(
+    axis: _Axis, copy: Copy, width: int, rows: int, element: int, *, has_extent: bool
+) -> Mistake | None:
     y = axis.start
     scales = ((width, "the width", "elements"), (width * element, "a row's bytes", "bytes"))
     for scale, name, unit in scales if axis.unit == "rows" else ():
@@ -32,6 +34,9 @@ def _mistake(axis: _Axis, copy: Copy, width: int, rows: int, element: int) -> Mi
                 f"give the offset in rows: pass {y // scale}",
             )
     if axis.unit != "rows" and element > 1 and copy.width == width * element * element:
+        if has_extent:
+            note = f"with an array, an extent counts elements; {width * element} is a row's bytes"
+            return Mistake(note, f"drop the `sizeof` from the extent's width: pass {width}")
         note = "the width was multiplied by the element's size twice"
         return Mistake(note, f"pass a width of {width * element}")
     if width != rows and (copy.width, copy.height) == (rows * element, width):
@@ -55,7 +60,8 @@ def _overrun(incident: Incident, side: Side, copy: Copy) -> Diagnostic | None:
     axis = next((axis for axis in axes if axis.start + axis.length > axis.limit), None)
     if axis is None:
         return None
-    mistake = _mistake(axis, copy, width, rows, array.element_size)
+    has_extent = incident.api.startswith("cudaMemcpy3D")
+    mistake = _mistake(axis, copy, width, rows, array.element_size, has_extent=has_extent)
     shape = f"{width} x {rows}{f' x {layers}' if layers > 1 else ''}"
     allocated = f"an array of {shape} elements, allocated here"
     return incident.diagnostic(

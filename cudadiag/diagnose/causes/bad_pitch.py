@@ -1,5 +1,6 @@
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.layouts import bad_layout
 from cudadiag.diagnose.source_text import call_arguments
 from cudadiag.model.report import Diagnostic
 
@@ -27,6 +28,8 @@ def _from_source(incident: Incident) -> str:
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
+    if found := bad_layout(incident, CAUSE, "stride"):
+        return found
     copy = incident.call.copy if incident.call else None
     narrow = [
         s

@@ -23,6 +23,12 @@ def _history(incident: Incident, side: Side, buffer: Allocation) -> str:
     )
 
 
+def _why_accepted(side: Side) -> str:
+    if side.strayed:
+        return f"the call succeeded only because that address happens to be {side.place}"
+    return "the sanitizer's padding let this call succeed; without it, the call fails"
+
+
 def _overrun(incident: Incident, side: Side, buffer: Allocation) -> Diagnostic:
     over = -side.offset if side.offset < 0 else side.offset + side.length - buffer.size
     edge = "before the start" if side.offset < 0 else "past the end"
@@ -32,7 +38,9 @@ def _overrun(incident: Incident, side: Side, buffer: Allocation) -> Diagnostic:
     amount = "" if side.length >> 63 else f"{counted(over, 'byte')} "
     return incident.diagnostic(
         CAUSE,
-        "confirmed" if side.place.allocation is buffer or over <= 512 else "likely",
+        "confirmed"
+        if side.place.allocation is buffer or (over <= 512 and not side.strayed)
+        else "likely",
         f"{incident.call_name} runs {amount}{edge} of its {side.name}",
         labels=[
             incident.label("call", incident.site, f"{length} at offset {side.offset:,}"),
@@ -51,11 +59,7 @@ def _overrun(incident: Incident, side: Side, buffer: Allocation) -> Diagnostic:
             ),
             _history(incident, side, buffer),
             mistake.note if mistake else "",
-            (
-                "the sanitizer's padding let this call succeed; without it, the call fails"
-                if incident.was_accepted
-                else ""
-            ),
+            _why_accepted(side) if incident.was_accepted else "",
         ],
         help=[
             mistake.help

@@ -62,13 +62,15 @@ def _in_users_terms(expression: str) -> tuple[str, str] | None:
 def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
     first, place = printed[0], printed[0].place
     is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", place.file, re.IGNORECASE))
-    own = None if is_library(place) or is_framework else incident.locate(place)
+    own = incident.locate(place)
+    own = None if is_library(place) or is_framework or incident.is_in_library(own) else own
     failed = f"`{first.expression}` failed"
     message, fix = (None if own else _in_users_terms(first.expression)) or (
         f"the assertion {failed} in {incident.kernel_name}",
         "fix the input that breaks this condition, or the condition if it is wrong",
     )
     threads = counted(len({(event.thread, event.block) for event in printed}), "thread")
+    step = incident.evidence.coverage.closer_look
     who = f"the first to fail was thread {first.thread} of block {first.block}"
     return incident.diagnostic(
         CAUSE,
@@ -83,7 +85,7 @@ def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
             f"{failed} at {place.file}:{place.line}" if place.file and not own else "",
             who if first.thread else "",
         ],
-        help=[fix, "" if own or incident.site else incident.rerun_advice],
+        help=[fix, f"to find the line, {step}" if step and not (own or incident.site) else ""],
         error=_ERROR,
     )
 

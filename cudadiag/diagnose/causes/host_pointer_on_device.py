@@ -1,3 +1,5 @@
+import re
+
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import looks_like_host
@@ -8,6 +10,7 @@ from cudadiag.diagnose.memory.bad_access import (
     bad_access,
     verb,
 )
+from cudadiag.diagnose.memory.pointers import Pointer
 from cudadiag.model.report import Diagnostic
 
 CAUSE = Cause("host-pointer-on-device")
@@ -85,6 +88,27 @@ def _by_address_alone(access: BadAccess) -> Diagnostic | None:
     )
 
 
+def _in_an_algorithm(access: BadAccess, pointer: Pointer) -> Diagnostic | None:
+    """Thrust and CUB pack the user's pointers into structs of their own."""
+    incident = access.incident
+    signature = incident.launch.kernel.signature if incident.launch else ""
+    if not re.match(r"(\w+ )?(thrust|cub)::", signature):
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        access.confidence,
+        f"a Thrust or CUB algorithm runs on the GPU, but is given {pointer.place}",
+        at=incident.site,
+        labels=[incident.launch_label("called here")],
+        help=[
+            "copy the data into a `thrust::device_vector` and pass that, or run the algorithm on"
+            " the host with `thrust::host`",
+            incident.rerun_advice,
+        ],
+        error=ILLEGAL_ADDRESS,
+    )
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     access = bad_access(incident)
     if access is None:
@@ -92,6 +116,8 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     pointer = access.through("host")
     if pointer is None:
         return _by_address_alone(access) if access.addresses else _by_argument_alone(access)
+    if pointer.upload is None and (found := _in_an_algorithm(access, pointer)):
+        return found
     is_nested = pointer.upload is not None or pointer.field is not None
     return incident.diagnostic(
         CAUSE,

@@ -1,7 +1,9 @@
 from dataclasses import replace
 
+from cudadiag.cuda.library_calls import broken_rule
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.layouts import bad_layout
 from cudadiag.diagnose.notices import status_of
 from cudadiag.diagnose.telling import facts_in, log_says, told
 from cudadiag.model.phrases import meaning_of
@@ -96,8 +98,8 @@ _PARAMETERS = {
     "GEMV": {"2": "m", "3": "n", "6": "lda", "8": "incx", "11": "incy"},
 }
 _LEADING = (
-    "cuBLAS stores by columns: `{}` must be at least the number of rows of that matrix as stored,"
-    " before any transpose"
+    "matrices are stored by columns: `{}` must be at least the number of rows of that matrix as"
+    " stored, before any transpose"
 )
 _OR_VERSIONS = (
     "a framework checks its shapes first, so a library of another version on LD_LIBRARY_PATH may"
@@ -138,5 +140,28 @@ def _by_status(incident: Incident) -> Diagnostic | None:
     )
 
 
+def _traced(incident: Incident) -> Diagnostic | None:
+    call, status = incident.call, status_of(incident)
+    if call is None or status is None:
+        return None
+    broken, said = broken_rule(call.api, call.values), "".join(call.driver_log)
+    if not broken and CAUSE.name not in status.causes[:1]:
+        return None
+    problem, fix = said or status.meaning, _CHECK
+    if broken:
+        name = broken.parameter
+        problem = f"`{name}` is {broken.value:,}, but it must {broken.rule}"
+        fix = f"correct `{name}`, or the sizes that it is computed from"
+        fix = _LEADING.format(name) if name.startswith("ld") else fix
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed" if broken or said else "likely",
+        f"{status.library} refuses {incident.call_name}: {problem}",
+        labels=[incident.label("call", incident.site, f"{status.name} here")],
+        help=[fix],
+    )
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
-    return _in_text(incident) or _by_status(incident)
+    in_a_run = bad_layout(incident, CAUSE, "shape") or _traced(incident)
+    return in_a_run or _in_text(incident) or _by_status(incident)

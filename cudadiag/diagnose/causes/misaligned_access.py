@@ -3,6 +3,7 @@ from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
 from cudadiag.diagnose.memory.bad_access import access_label, verb
+from cudadiag.diagnose.memory.layouts import bad_layout
 from cudadiag.diagnose.memory.pointers import pointers_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
@@ -11,6 +12,8 @@ CAUSE = Cause("misaligned-access")
 
 
 def diagnose(incident: Incident) -> Diagnostic | None:
+    if found := bad_layout(incident, CAUSE, "address"):
+        return found
     fault = incident.fault
     if fault is None or fault.kind != "access" or "misaligned" not in fault.problem:
         return None

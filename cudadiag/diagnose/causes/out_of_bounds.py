@@ -67,6 +67,29 @@ def _past_the_end(access: BadAccess, buffer: Allocation) -> Diagnostic:
     )
 
 
+def _inside(access: BadAccess, buffer: Allocation) -> Diagnostic:
+    """The address is in the buffer, so the program itself told the sanitizer to refuse it."""
+    incident, is_forbidden = access.incident, access.fault.problem == "forbidden"
+    low, high = min(access.addresses), max(access.addresses) + access.fault.size - 1
+    what = "without permission" if is_forbidden else "where the sanitizer knows of no piece"
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed" if is_forbidden else "possible",
+        f"{incident.kernel_name} {verb(access.fault)} {access.buffer_name} {what}",
+        labels=access.labels(
+            f"bytes {span_text(low - buffer.address, high - buffer.address)} here"
+        ),
+        notes=["the address is inside the allocation; NVTX calls set permissions and pieces there"],
+        help=[
+            "use another buffer, or grant the access with `nvtxMemPermissionsAssign` first"
+            if is_forbidden
+            else "check the index, and that the piece is registered before the launch"
+        ],
+        error=ILLEGAL_ADDRESS,
+        buffer=access.picture(buffer),
+    )
+
+
 def _somewhere(access: BadAccess) -> Diagnostic | None:
     incident = access.incident
     buffers = {
@@ -108,6 +131,9 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     if access is None:
         return None
     buffer = access.buffer
+    ends = [at for start in access.addresses for at in (start, start + access.fault.size - 1)]
+    if buffer and ends and all(map(buffer.holds, ends)):
+        return _inside(access, buffer)
     if buffer and access.addresses and max(access.addresses) >= buffer.address:
         return _past_the_end(access, buffer)
     return _somewhere(access)

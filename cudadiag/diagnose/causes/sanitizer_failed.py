@@ -4,6 +4,7 @@ from cudadiag.cuda.frames import is_python
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.report import Diagnostic
+from cudadiag.model.tools import PYTHON_LEAK_FIXED_IN
 from cudadiag.model.wording import dotted
 
 CAUSE = Cause(
@@ -15,14 +16,13 @@ CAUSE = Cause(
 
 _NEWER = "try a newer sanitizer: install cudadiag's `sanitizer` extra and pass `--sanitizer wheel`"
 _WITHOUT = "`cudadiag run --fast` needs no sanitizer"
-_LEAK_FIXED_IN = (2025, 4, 1)
 
 
 def _is_its_python_leak(incident: Incident) -> bool:
     """Old versions keep every Python frame that launched a kernel alive, with its tensors."""
     version, process = incident.evidence.sanitizer_version, incident.process
     request = incident.call.request if incident.call else None
-    if not (version and version < _LEAK_FIXED_IN and process and request):
+    if not (version and version < PYTHON_LEAK_FIXED_IN and process and request):
         return False
     live = sum(buffer.is_live_at(incident.moment) for buffer in process.allocations)
     is_python_program = any(is_python(frame) for call in process.calls for frame in call.stack)

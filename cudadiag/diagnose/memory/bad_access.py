@@ -40,7 +40,8 @@ class BadAccess:
     """`addresses` is empty after a core dump, which tells only that an access failed.
 
     `place` is what the first address is. `traced` says that the pointers are the launch's own,
-    and not just the sanitizer's nearest allocation.
+    and not just the sanitizer's nearest allocation. With a `pool`, the buffer is a piece of that
+    allocation, which the program described to the sanitizer through NVTX.
     """
 
     incident: Incident
@@ -50,6 +51,7 @@ class BadAccess:
     pointers: list[Pointer]
     suspect: Suspect | None
     traced: bool
+    pool: Allocation | None = None
 
     def through(self, kind: str) -> Pointer | None:
         """The pointer of this kind that the accesses went through, if they did."""
@@ -84,6 +86,8 @@ class BadAccess:
     @property
     def buffer_name(self) -> str:
         pointer = self.suspect.pointer if self.suspect else None
+        if self.pool:
+            return "its piece of a memory pool"
         if pointer is None or not self.traced:
             return "the nearest allocation"
         return "its buffer" if pointer.argument is None else f"the buffer in {pointer}"
@@ -91,7 +95,7 @@ class BadAccess:
     def labels(self, text: str) -> list[Label | None]:
         """The access, the launch and the buffer's allocation. `text` is the access's."""
         incident = self.incident
-        made = incident.buffer_labels(self.buffer)
+        made = incident.buffer_labels(self.pool or self.buffer)
         return [access_label(incident, text), incident.launch_label(), *made]
 
     def picture(self, buffer: Allocation) -> BufferUse:
@@ -144,13 +148,36 @@ def _closest_buffer(incident: Incident, address: int) -> Suspect | None:
     return replace(found, decided=is_close, on_line=False)
 
 
+def _piece(faults: list[Fault], place: Place, pointers: list[Pointer]) -> Suspect | None:
+    """For an address inside a live allocation: the smaller one that the sanitizer knows there."""
+    pool = place.allocation if place.kind == "live" else None
+    if pool is None:
+        return None
+    spans = dict.fromkeys(fault.nearest for fault in faults if fault.nearest)
+    pieces = [
+        replace(pool, address=start, size=size)
+        for start, size in spans
+        if pool.holds(start) and size < pool.size
+    ]
+    given = (
+        replace(pointer, place=Place("live", pointer.value, piece))
+        for piece in pieces
+        for pointer in pointers
+        if piece.holds(pointer.value)
+    )
+    if pointer := next(given, None):
+        return Suspect(pointer, 0, decided=True)
+    nearest = (Pointer(Place("live", piece.address, piece)) for piece in pieces)
+    return next((Suspect(each, 0, decided=True, contested=True) for each in nearest), None)
+
+
 @lru_cache(maxsize=8)
 def bad_access(incident: Incident) -> BadAccess | None:
     """None unless the incident is an out-of-bounds access to global memory."""
     fault = incident.fault
     if fault is None or fault.kind != "access" or fault.space in ("shared", "local"):
         return None
-    if "misaligned" in fault.problem:
+    if "misaligned" in fault.problem or fault.problem == "unallocated":
         return None
     launch, process = incident.launch, incident.process
     pointers = pointers_of(launch, process, incident.moment) if launch else []
@@ -160,6 +187,8 @@ def bad_access(incident: Incident) -> BadAccess | None:
             incident, fault, [], None, pointers, _only_bad_pointer(pointers), bool(process)
         )
     place = locate(addresses[0], process, incident.moment)
+    if piece := _piece(incident.faults, place, pointers):
+        return BadAccess(incident, fault, addresses, place, pointers, piece, True, place.allocation)
     suspect = find_suspect(incident.faults, pointers, launch)
     if suspect is None or not suspect.decided:
         other = _closest_buffer(incident, addresses[0])

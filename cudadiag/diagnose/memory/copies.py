@@ -1,8 +1,10 @@
 """Where each side of a copy points, and whether it fits there."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 from cudadiag.diagnose.memory.addresses import Place, PlaceKind, buffer_before, locate
+from cudadiag.diagnose.memory.index import index_of
 from cudadiag.model.trace import Allocation, Call, Copy, Operand, Process
 
 
@@ -22,6 +24,11 @@ class Side:
         return self.start - self.buffer.address if self.buffer else 0
 
     @property
+    def strayed(self) -> bool:
+        """Whether it lies in another allocation than the one meant."""
+        return self.place.kind == "live" and self.buffer not in (None, self.place.allocation)
+
+    @property
     def overruns(self) -> bool:
         # Mappings may lie end to end, and a copy may then run from one into the next.
         if self.buffer is None or self.buffer.kind in ("array", "mapped") or not self.length:
@@ -38,11 +45,43 @@ def _span(operand: Operand, copy: Copy) -> tuple[int, int]:
 
 
 def earlier_addresses(name: str, call: Call, process: Process) -> list[int]:
-    """Where one side pointed in the copies that the same line made before, with success."""
-    earlier = (other for other in process.calls if other.sequence < call.sequence)
-    copies = (other.copy for other in earlier if not other.result and other.stack == call.stack)
+    """Where one side pointed in the first and the last two copies that the line made before."""
+    same = index_of(process).copies.get(call.stack, [])
+    count = bisect_left(same, call.sequence, key=lambda other: other.sequence)
+    copies = (same[at].copy for at in sorted({0, count - 2, count - 1}) if 0 <= at < count)
     operands = (getattr(copy, name) for copy in copies if copy)
     return [operand.address for operand in operands if operand]
+
+
+def _walked_off(name: str, place: Place, call: Call, process: Process) -> Allocation | None:
+    """A loop that strides through one buffer may step right over its end, into a neighbour."""
+    walk = earlier_addresses(name, call, process)
+    if len(walk) < 2 or not place.address - walk[-1] == walk[-1] - walk[-2] != 0:
+        return None
+    last, before = (locate(at, process, call.sequence).allocation for at in walk[-2:])
+    return last if last is before else None
+
+
+def _meant_for_pinned(
+    name: str, place: Place, length: int, call: Call, process: Process
+) -> Allocation | None:
+    """The GPU's side of an upload or download lies in pinned memory. Which buffer did it leave?"""
+    other = call.copy and (call.copy.source if name == "destination" else call.copy.destination)
+    if not other or other.kind != "host" or not place.allocation:
+        return None
+    walk = earlier_addresses(name, call, process)
+    first = locate(walk[0], process, call.sequence) if walk else None
+    below = buffer_before(place.address, process, call.sequence)
+    buffer = first.allocation if first and first.is_gpu_memory else below
+    offset = place.address - buffer.address if buffer else -1
+    if buffer is None or not 0 <= offset <= 16 * buffer.size:
+        return None
+    # An offset in bytes, added to a typed pointer, is a whole number of that many tiles.
+    tiles = any(
+        length and offset % (size * length) == 0 and offset // size + length <= buffer.size
+        for size in (2, 4, 8, 16)
+    )
+    return buffer if tiles or place.allocation.holds(other.address) else None
 
 
 def _buffer_meant(
@@ -50,12 +89,14 @@ def _buffer_meant(
 ) -> Allocation | None:
     if place.kind not in ("live", "unknown"):
         return None
-    # A loop that strides through one buffer may step right over its end, even into a neighbour.
-    walk = earlier_addresses(name, call, process) if call.result else []
-    if len(walk) >= 2 and place.address - walk[-1] == walk[-1] - walk[-2] != 0:
-        last, before = (locate(at, process, call.sequence).allocation for at in walk[-2:])
-        if last and last is before:
-            return last
+    landed = place.allocation
+    # With success, only a copy into the middle of an allocation can have got there by chance.
+    middle_of = landed.kind if landed and landed.address != place.address else None
+    may_have_strayed = call.result or middle_of not in (None, "mapped")
+    if may_have_strayed and (walked := _walked_off(name, place, call, process)):
+        return walked
+    if middle_of == "pinned" and (meant := _meant_for_pinned(name, place, length, call, process)):
+        return meant
     if place.allocation:
         return place.allocation
     below = buffer_before(place.address, process, call.sequence)
@@ -95,13 +136,14 @@ def sides_of(call: Call, process: Process) -> list[Side]:
     return [_side(name, each, call.copy, call, process) for name, each in operands.items() if each]
 
 
+def _is_in_padding(side: Side) -> bool:
+    buffer = side.buffer
+    if buffer is None or buffer.kind not in ("device", "managed"):
+        return False
+    return 0 <= side.offset < buffer.size + 128 and side.offset + side.length <= buffer.size + 512
+
+
 def slipped_through(call: Call, process: Process) -> bool:
-    """Whether the driver accepted an overrun, as it does inside the sanitizer's padding."""
-    return not call.result and any(
-        side.overruns
-        and side.buffer is not None
-        and side.buffer.kind in ("device", "managed")
-        and 0 <= side.offset < side.buffer.size + 128
-        and side.offset + side.length <= side.buffer.size + 512
-        for side in sides_of(call, process)
-    )
+    """Whether the driver accepted an overrun: in the sanitizer's padding, or in a neighbour."""
+    sides = [] if call.result else sides_of(call, process)
+    return any(side.overruns and (side.strayed or _is_in_padding(side)) for side in sides)

@@ -1,14 +1,16 @@
-"""Finds a process's allocations by address, in time that does not grow with their number."""
+"""Finds a process's allocations and calls, in time that does not grow with their number."""
 
 from bisect import bisect_right
 from collections import defaultdict
+from functools import cached_property
 
-from cudadiag.model.trace import Allocation, Process
+from cudadiag.model.frames import Stack
+from cudadiag.model.trace import Allocation, Call, Process
 
 _PROCESSES_KEPT = 64
 
 
-class AllocationIndex:
+class ProcessIndex:
     """A buffer of up to 2^k bytes touches at most two aligned spans of 2^k bytes."""
 
     def __init__(self, process: Process) -> None:
@@ -22,6 +24,19 @@ class AllocationIndex:
                     self._spans[bits, span].append(buffer)
         self._scales = {bits for bits, _ in self._spans}
 
+    @cached_property
+    def failures(self) -> list[Call]:
+        return [call for call in self.process.calls if call.result]
+
+    @cached_property
+    def copies(self) -> dict[Stack, list[Call]]:
+        """The copies that succeeded, by the place that made them."""
+        found: dict[Stack, list[Call]] = {}
+        for call in self.process.calls:
+            if call.copy and not call.result:
+                found.setdefault(call.stack, []).append(call)
+        return found
+
     def holders(self, address: int, moment: int) -> list[Allocation]:
         """Of the buffers made by then that hold the address, the latest of each size; in order."""
         found = [symbol for symbol in self.symbols if symbol.holds(address)]
@@ -34,13 +49,13 @@ class AllocationIndex:
         return sorted(found, key=lambda buffer: buffer.made.sequence)
 
 
-_indexes: dict[int, AllocationIndex] = {}
+_indexes: dict[int, ProcessIndex] = {}
 
 
-def index_of(process: Process) -> AllocationIndex:
+def index_of(process: Process) -> ProcessIndex:
     """Kept by identity, since hashing a process would read all of it."""
     if id(process) not in _indexes:
         if len(_indexes) >= _PROCESSES_KEPT:
             _indexes.clear()
-        _indexes[id(process)] = AllocationIndex(process)
+        _indexes[id(process)] = ProcessIndex(process)
     return _indexes[id(process)]

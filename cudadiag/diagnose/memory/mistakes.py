@@ -1,13 +1,16 @@
 """The usual arithmetic mistakes. Each is named only when the user's numbers fit it."""
 
+import re
 from typing import NamedTuple
 
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import signed
 from cudadiag.diagnose.memory.bad_access import BadAccess
 from cudadiag.diagnose.memory.copies import Side
+from cudadiag.diagnose.memory.guards import Guards, guards_of
 from cudadiag.diagnose.memory.pointers import integer_arguments
 from cudadiag.diagnose.memory.suspects import stride_and_origin
+from cudadiag.diagnose.source_text import without_comments
 from cudadiag.model.trace import Allocation
 
 TYPE_SIZES = (2, 4, 8, 16)
@@ -30,7 +33,7 @@ def negative_size(size: int) -> Mistake | None:
     return None
 
 
-def _thread_mistake(access: BadAccess, count: int) -> Mistake | None:
+def _thread_mistake(access: BadAccess, count: int, *, is_guarded: bool) -> Mistake | None:
     launch, pointer = access.incident.launch, access.suspect and access.suspect.pointer
     line = stride_and_origin(access.incident.faults, launch) if launch else None
     if not (launch and line and pointer) or line[1] != pointer.value:
@@ -42,6 +45,8 @@ def _thread_mistake(access: BadAccess, count: int) -> Mistake | None:
             f"each thread moves on {line[0]} bytes, which is {element} elements",
             "do not multiply the index by `sizeof`: pointer arithmetic already counts in elements",
         )
+    if is_guarded:
+        return None
     one_each = line[0] == element and len(set(access.addresses)) == threads - count
     if one_each and threads - count < per_block:
         return Mistake(
@@ -82,27 +87,46 @@ def _count_mistake(access: BadAccess, buffer: Allocation, count: int) -> Mistake
     return None
 
 
+def _guard_mistake(guards: Guards, count: int) -> Mistake | None:
+    if not guards.conditions:
+        return None
+    shown = guards.conditions[:3]
+    named = guards.named_in_access.union(re.findall(r"\w+", " ".join(shown)))
+    values = [f"{name} = {value:,}" for name, value in guards.values.items() if name in named]
+    fitting = [name for name, value in guards.values.items() if value == count]
+    hint = f"; `{fitting[0]}` is {count:,}, the buffer's length" if len(fitting) == 1 else ""
+    return Mistake(
+        f"the kernel tests `{'` and `'.join(shown)}`, which lets these accesses through"
+        + (f": in this launch {', '.join(values)}" if values else ""),
+        f"correct that bound or the values passed for it, or allocate more{hint}",
+    )
+
+
 def overrun_mistake(access: BadAccess, buffer: Allocation) -> Mistake | None:
     """Why a kernel ran off the end of a buffer."""
     incident = access.incident
     start = access.suspect.pointer.value if access.suspect else buffer.address
     count = (buffer.end - start) // access.element
-    code = incident.code_around(incident.access)
-    statement = incident.code_around(incident.access, after=1).split(")\n")[0]
-    if "tl." in code and "mask" not in statement:
+    code, guards = without_comments(incident.code_around(incident.access)), guards_of(incident)
+    if guards.lacks_mask:
         return Mistake("", "give this access a mask, as in `mask=offsets < n`")
     only_the_next = set(access.addresses) == {buffer.end} and not incident.evidence.unreported
-    if only_the_next and "<=" in incident.code_around(incident.access, before=2):
+    if only_the_next and any("<=" in condition for condition in guards.conditions):
         return Mistake(
             f"only index {count:,}, the first past the end, is touched, and the bound uses `<=`",
-            f"write `<` for `<=`: the last valid index is {count - 1:,}",
+            f"write `<` for `<=`: the last valid index is {count - 1:,}; or, if that element is"
+            " meant, allocate one more",
         )
     if only_the_next and "+ 1]" in code.replace("+1]", "+ 1]"):
         return Mistake(
             f"only index {count:,}, the first past the end, is touched",
-            "the last element has no next one: guard the `+ 1` with `i + 1 < n`",
+            "the last element has no next one: allocate one more, or guard with `i + 1 < n`",
         )
-    return _count_mistake(access, buffer, count) or _thread_mistake(access, count)
+    return (
+        _count_mistake(access, buffer, count)
+        or _thread_mistake(access, count, is_guarded=bool(guards.conditions))
+        or _guard_mistake(guards, count)
+    )
 
 
 def copy_mistake(incident: Incident, side: Side, buffer: Allocation) -> Mistake | None:

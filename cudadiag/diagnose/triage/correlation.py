@@ -3,17 +3,26 @@
 from dataclasses import replace
 
 from cudadiag.cuda import errors
-from cudadiag.cuda.frames import same_site
+from cudadiag.cuda.frames import api_of, is_python, same_site
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.incident import END_OF_TIME, Incident
 from cudadiag.diagnose.memory.addresses import locate
+from cudadiag.diagnose.memory.index import index_of
 from cudadiag.diagnose.memory.pointers import (
     has_invalid_pointer,
     has_only_null_outputs,
     pointers_of,
 )
 from cudadiag.diagnose.memory.suspects import find_suspect
-from cudadiag.model.events import ApiError, Fault
+from cudadiag.diagnose.triage.launch_choice import (
+    argument_fit,
+    best,
+    by_assertion,
+    by_whole_stack,
+    is_wait,
+    not_awaited,
+)
+from cudadiag.model.events import ApiError, Assertion, Fault
 from cudadiag.model.trace import Call, Launch, Process
 
 _LAUNCHES_TRIED = 48
@@ -23,7 +32,7 @@ _NOT_FOUND_IN_THE_RUNTIME = ("cudaErrorInvalidSymbol", "cudaErrorInvalidDeviceFu
 
 def death_of(process: Process) -> int:
     """When a call first found the process's context dead."""
-    dead = (call for call in process.calls if errors.is_sticky_result(call.result))
+    dead = (call for call in index_of(process).failures if errors.is_sticky_result(call.result))
     return next((call.sequence for call in dead), END_OF_TIME)
 
 
@@ -36,10 +45,15 @@ def _join(incident: Incident, found: list[tuple[Process, Call, int]]) -> Inciden
     return replace(incident, process=process, call=call, moment=moment, peers=tuple(peers.values()))
 
 
-def _same_failure(event: ApiError, call: Call) -> bool:
+def _same_error(event: ApiError, call: Call) -> bool:
     is_renamed = call.result == _NOT_FOUND and event.error in _NOT_FOUND_IN_THE_RUNTIME
-    is_same = bool(call.result) and (errors.name_of(call.result) == event.error or is_renamed)
-    return is_same and same_site(event.stack, call.stack)
+    return errors.name_of(call.result) == event.error or is_renamed
+
+
+def _lacks_python_frames(event: ApiError, call: Call) -> bool:
+    """An old sanitizer is kept from taking Python frames once a graph has been captured."""
+    is_native = bool(event.stack) and not any(map(is_python, event.stack))
+    return is_native and any(map(is_python, call.stack)) and api_of(call) == event.api
 
 
 def join_error(incident: Incident) -> Incident:
@@ -54,7 +68,9 @@ def join_error(incident: Incident) -> Incident:
             if isinstance(e, ApiError) and e.call and e.pid in by_pid
         ]
     else:
-        pairs = [(p, call) for p in processes for call in p.calls if _same_failure(first, call)]
+        same = [(p, c) for p in processes for c in index_of(p).failures if _same_error(first, c)]
+        pairs = [(p, call) for p, call in same if same_site(first.stack, call.stack)]
+        pairs = pairs or [(p, call) for p, call in same if _lacks_python_frames(first, call)]
     pairs.sort(key=lambda pair: pair[1].time)
     return _join(incident, [(process, call, call.sequence) for process, call in pairs])
 
@@ -71,11 +87,6 @@ def _of_kernel(name: str, dumped: Launch | None, calls: list[Call]) -> list[Call
     return same or [call for call, _ in launches]
 
 
-def _is_wait(call: Call) -> bool:
-    is_download = call.copy is not None and call.copy.destination.kind == "host"
-    return call.kind == "wait" or (is_download and "Async" not in call.api)
-
-
 def _dumped_launches(fault: Fault, named: list[Call], process: Process) -> list[Call]:
     """Of a kernel's launches, those that a core dump may be about.
 
@@ -85,7 +96,7 @@ def _dumped_launches(fault: Fault, named: list[Call], process: Process) -> list[
     if fault.launch and fault.launch.arguments:
         return named[-1:]
     calls = [call for call in process.calls if not call.result]
-    wait = max((call.sequence for call in calls if _is_wait(call)), default=0)
+    wait = max((call.sequence for call in calls if is_wait(call)), default=0)
     awaited = max((c.sequence for c in calls if c.launch and c.sequence < wait), default=0)
     recent = [call for call in named if call.sequence >= awaited] or named
     for is_bad in (has_invalid_pointer, has_only_null_outputs) if fault.space == "global" else ():
@@ -95,40 +106,66 @@ def _dumped_launches(fault: Fault, named: list[Call], process: Process) -> list[
     return recent
 
 
-def _launches(fault: Fault, process: Process) -> list[tuple[Call, int]]:
+def _asserting(incident: Incident, launches: list[Call]) -> list[Call]:
+    """The sanitizer's stack for an assert may be a later launch's, so the name comes first."""
+    stack = incident.first.stack
+    printed = next((e for e in incident.evidence.printed if isinstance(e, Assertion)), None)
+    named = by_assertion(printed, launches) if printed else []
+    here = [call for call in named or launches if same_site(stack, call.stack)]
+    return by_whole_stack(stack, here) or named
+
+
+def _launches(incident: Incident, process: Process) -> list[tuple[Call, int]]:
     """The launches that may be the fault's, each with the moment at which it ran."""
-    death = death_of(process)
+    faults, death = incident.faults, death_of(process)
+    fault = faults[0]
     calls = [call for call in process.calls if not call.result and call.sequence < death]
     if fault.access == "copy":
         return [(c, c.sequence) for c in calls if c.copy and same_site(fault.stack, c.stack)]
     name = "" if "__assertfail" in fault.kernel else short_name(fault.kernel)
     named = _of_kernel(name, fault.launch, calls)
     launches = (call for call in named or calls if call.launch and fault.stack)
-    here = [call for call in launches if same_site(fault.stack, call.stack)]
-    if here or not name:
-        named = here
-    if not fault.stack:
-        named = _dumped_launches(fault, named, process)
-    if len(named) > _LAUNCHES_TRIED:
-        named = named[:4] + named[4 - _LAUNCHES_TRIED :]
+    here = by_whole_stack(fault.stack, [c for c in launches if same_site(fault.stack, c.stack)])
     # A launch that was captured at another line ran when its graph did.
     graphs = (call for call in calls if call.kind == "graph-launch" and not here)
     replays = [c.sequence for c in graphs if not fault.stack or same_site(fault.stack, c.stack)]
+    if not fault.stack:
+        named = _dumped_launches(fault, named if name else [], process)
+    elif not name:
+        named = _asserting(incident, not_awaited(named, calls, process)) or here
+    elif death != END_OF_TIME and not replays and fault.kind != "uninitialized":
+        named = not_awaited(here or named, calls, process)
+    else:
+        named = here or named
+    if len(named) > _LAUNCHES_TRIED:
+        named = best(named, lambda call: argument_fit(faults, call.launch))
+    if len(named) > _LAUNCHES_TRIED:
+        named = named[:4] + named[4 - _LAUNCHES_TRIED :]
     return [(call, max([call.sequence, *replays[-1:]])) for call in named]
 
 
 def _misfit(faults: list[Fault], process: Process, call: Call, moment: int) -> tuple[int, ...]:
-    """How badly a launch explains the faults; the least is the guilty one."""
-    fault = faults[0]
+    """How badly a launch explains the faults; the least is the guilty one.
+
+    The last number only orders those that explain them equally well.
+    """
+    fault, fit = faults[0], argument_fit(faults, call.launch)
     survived = death_of(process) == END_OF_TIME and process.exited
     if fault.address is None or fault.space in ("shared", "local"):
-        return (False, survived, 0, -call.time)
+        order = call.time if fault.kind == "assert" and fault.stack else -call.time
+        return (False, survived, 0, -fit, order)
     is_live = locate(fault.address, process, moment).kind == "live"
     should_be_live = fault.kind == "uninitialized" or fault.problem in ("misaligned", "freed")
     pointers = pointers_of(call.launch, process, moment) if call.launch else []
     suspect = find_suspect(faults[:32], pointers, call.launch)
     distance = (0 if suspect.on_line else suspect.distance + 1) if suspect else END_OF_TIME
-    return (is_live != should_be_live, survived and fault.kind == "access", distance, call.time)
+    return (
+        is_live != should_be_live,
+        survived and fault.kind == "access",
+        distance,
+        -fit,
+        call.time,
+    )
 
 
 def _owner(fault: Fault, processes: list[Process]) -> int:
@@ -146,12 +183,13 @@ def _owner(fault: Fault, processes: list[Process]) -> int:
 def join_fault(incident: Incident) -> Incident:
     faults = incident.faults
     processes = [p for p in incident.evidence.processes if faults[0].pid in (None, p.pid)]
-    found = [(p, call, moment) for p in processes for call, moment in _launches(faults[0], p)]
-    found.sort(key=lambda entry: _misfit(faults, *entry))
+    entries = [(p, call, moment) for p in processes for call, moment in _launches(incident, p)]
+    ranked = sorted(((_misfit(faults, *entry), entry) for entry in entries), key=lambda x: x[0])
+    found = [entry for _, entry in ranked]
     launchers = list({process.pid: process for process, _, _ in found}.values())
     if len(launchers) < 2:
-        rivals = () if faults[0].stack else tuple(call for _, call, _ in found[1:])
-        return replace(_join(incident, found), rivals=rivals)
+        ties = (entry[1] for misfit, entry in ranked[1:] if misfit[:-1] == ranked[0][0][:-1])
+        return replace(_join(incident, found), rivals=tuple(ties))
     # Every rank runs the same launch; only some of them faulted.
     has_addresses = faults[0].space not in ("shared", "local") and (faults[0].address or 0) >> 32
     owners = [_owner(fault, launchers) for fault in faults] if has_addresses else []

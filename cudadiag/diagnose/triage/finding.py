@@ -10,6 +10,7 @@ from cudadiag.diagnose.registry import cause_of
 from cudadiag.diagnose.triage.untrapped import UNTRAPPED
 from cudadiag.model.report import Consequence, Diagnostic
 
+_SURVIVED = ("freed", "block not started", "block exited", UNTRAPPED)
 STALE = stale_async_error.CAUSE.name
 
 
@@ -24,6 +25,7 @@ class Finding:
     diagnostic: Diagnostic
     checks: list[Incident] = field(default_factory=list)
     picked_up: bool = False
+    absorbed_a_killer: bool = False
     # The diagnostic's consequences as they were last seen, and each by what it says.
     _indexed: tuple[Consequence, ...] = ()
     _index: dict[Consequence, Consequence] = field(default_factory=dict)
@@ -35,10 +37,12 @@ class Finding:
     @property
     def kills_context(self) -> bool:
         fault = self.incident.fault
+        if self.absorbed_a_killer:
+            return True
         if fault:
             return (
                 fault.kind != "uninitialized"
-                and fault.problem not in ("freed", UNTRAPPED)
+                and fault.problem not in _SURVIVED
                 and fault.access != "copy"
             )
         return self.cause.kills_context or errors.is_sticky(self.diagnostic.error)
@@ -61,7 +65,11 @@ class Finding:
         if test and test not in self.diagnostic.tests:
             what += f" in {test}"
         message = f"{what} failed only because of this" if incident.error else f"then: {what}"
-        self.add(Consequence(STALE, incident.error, message, incident.site, incident.count))
+        # A line that makes, or may make, the guilty launch too is not innocent.
+        own = self.incident
+        guilty = [own.site, *map(own.line_of, own.rivals)] if own.fault else []
+        line = None if incident.site in guilty else incident.site
+        self.add(Consequence(STALE, incident.error, message, line, incident.count))
 
     def absorb(self, other: "Finding") -> None:
         """Another finding that follows from this one, with all that follows from it."""

@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
-from cudadiag.cuda.frames import base_name, is_python, user_frames
+from cudadiag.cuda.frames import base_name, enters_compiled_code, is_library, is_python, user_frames
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import Incident
@@ -13,6 +14,7 @@ from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.severity import weigh
 from cudadiag.model.frames import Frame
 from cudadiag.model.report import Consequence, Diagnostic
+from cudadiag.model.trace import Call
 from cudadiag.model.wording import first_rank_note
 
 _ADD_LINES = "build with `-g -lineinfo`, and do not strip the binary, to see the source lines"
@@ -32,10 +34,35 @@ def _fingerprint(found: Diagnostic, frames: list[Frame]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
 
 
-def _rival_lines(incident: Incident) -> str:
-    lines = dict.fromkeys(map(incident.line_of, incident.rivals))
-    others = [line for line in lines if line and line != incident.site]
-    return " or ".join(f"{base_name(line.file)}:{line.line}" for line in others[:3])
+def _way_to(call: Call) -> list[str]:
+    kernel = call.launch.kernel.signature if call.launch else ""
+    lined = (frame for frame in user_frames(call.stack, kernel) if frame.line)
+    return list(dict.fromkeys(f"{base_name(frame.file)}:{frame.line}" for frame in lined))
+
+
+def _rivals(incident: Incident, shown: Call) -> list[str]:
+    """What tells each launch that fits as well from the one that is shown."""
+    own, others = _way_to(shown), []
+    for rival in incident.rivals:
+        line = next((f"at {place}" for place in _way_to(rival) if place not in own), "")
+        test = f"in {rival.test}" if rival.test and rival.test != shown.test else ""
+        others.append(" ".join(filter(None, (line, test))))
+    return list(dict.fromkeys(filter(None, others)))
+
+
+def _undecided(found: Diagnostic, finding: Finding) -> Diagnostic:
+    """Only a fatal fault comes from just one launch."""
+    incident, shown = finding.incident, finding.incident.call
+    if not (shown and finding.kills_context and (rivals := _rivals(incident, shown))):
+        return found
+    note = "the evidence does not say which launch faulted; it may be the one "
+    return replace(
+        found,
+        confidence="likely" if found.confidence == "confirmed" else found.confidence,
+        notes=(*found.notes, note + " or ".join(rivals[:3])),
+        help=(*found.help, "to tell the launches apart, run with CUDA_LAUNCH_BLOCKING=1"),
+        tests=found.tests if all(call.test == shown.test for call in incident.rivals) else (),
+    )
 
 
 def _how_reached(incident: Incident, frames: list[Frame]) -> Iterator[str]:
@@ -44,8 +71,9 @@ def _how_reached(incident: Incident, frames: list[Frame]) -> Iterator[str]:
     if callers and incident.site and incident.site.line == lined[0].line:
         what = "launch" if incident.launch else "call"
         yield f"the {what} was reached from {', from '.join(callers)}"
-    if rivals := _rival_lines(incident):
-        yield f"the core dump does not say which launch faulted; it may be the one at {rivals}"
+    for inner, outer in pairwise(incident.stack):
+        if enters_compiled_code(inner) and not is_library(outer):
+            yield f"it is inside `{outer.function}`, whose own lines torch.compile does not keep"
     if incident.peers and incident.process and incident.process.rank is not None:
         yield first_rank_note(incident.process.rank)
     if frames and not incident.site and frames[0].function:
@@ -80,5 +108,5 @@ def finish(finding: Finding) -> Diagnostic:
     if not found.stopped_check:
         advice = (_ADD_LINES,) if lacks_lines(finding) else ()
         notes = (*found.notes, *_how_reached(incident, frames))
-        found = replace(found, notes=notes, help=found.help + advice)
+        found = _undecided(replace(found, notes=notes, help=found.help + advice), finding)
     return replace(found, fingerprint=_fingerprint(found, frames))

@@ -8,6 +8,8 @@ from cudadiag.cuda.frames import user_frames
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.triage.correlation import join_error, join_fault
+from cudadiag.diagnose.triage.leaks import without_false_leaks
+from cudadiag.diagnose.triage.library_refusals import library_refusals
 from cudadiag.diagnose.triage.trace_only import stuck_children, unreported_failures
 from cudadiag.diagnose.triage.untrapped import untrapped_launches
 from cudadiag.model.coverage import Sight
@@ -100,10 +102,10 @@ def _add_assertions(incidents: list[Incident], printed: list[Incident]) -> list[
 
 def group(evidence: Evidence) -> list[Incident]:
     """The incidents, in the order in which they were first seen."""
-    events = list(_with_messages(evidence.events))
+    events = without_false_leaks(list(_with_messages(evidence.events)), evidence)
     incidents = _group((event for event in events if not isinstance(event, Assertion)), evidence)
     incidents += _group(unreported_failures(evidence, incidents), evidence)
-    incidents += stuck_children(evidence)
+    incidents += [*stuck_children(evidence), *library_refusals(evidence)]
     if evidence.sees(Sight.TRAPS):
         incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]

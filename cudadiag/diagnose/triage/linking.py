@@ -14,6 +14,8 @@ from cudadiag.diagnose.triage.correlation import death_of
 from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.grouping import site_key
 from cudadiag.diagnose.triage.last_error import LastErrors
+from cudadiag.diagnose.triage.leaks import fault_prevented_free
+from cudadiag.diagnose.triage.one_mistake import join_overruns
 from cudadiag.diagnose.triage.severity import was_retried
 from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import CONFIDENCES, Consequence, Diagnostic
@@ -128,7 +130,7 @@ class _Parents:
             yield self._earlier(self._stoppers, finding)
         if cause.rank is Rank.VAGUE or cause.stops_check:
             yield self._contextless.around(incident)
-        if isinstance(incident.first, Leak):
+        if isinstance(incident.first, Leak) and fault_prevented_free(incident):
             yield self._killers.around(incident)
 
     def of(self, finding: Finding) -> Finding | None:
@@ -177,4 +179,4 @@ def link(incidents: list[Incident]) -> list[Finding]:
         if parent := parents.of(finding):
             parent.absorb(finding)
             parents.absorbed.add(finding)
-    return [finding for finding in findings if finding not in parents.absorbed]
+    return join_overruns([finding for finding in findings if finding not in parents.absorbed])

@@ -9,9 +9,11 @@ from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.source_text import examines_result, ignores_result
 from cudadiag.diagnose.triage.finding import STALE, Finding
+from cudadiag.diagnose.triage.leaks import weigh_leak
+from cudadiag.diagnose.triage.library_refusals import weigh_refusal
 from cudadiag.diagnose.triage.untrapped import UNTRAPPED, weigh_untrapped
 from cudadiag.model.coverage import Sight
-from cudadiag.model.events import ApiError
+from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import Diagnostic, Severity
 
 # Calls whose error is an answer, whoever makes them.
@@ -27,7 +29,7 @@ _HARMLESS_ERRORS = (
 )  # fmt: skip
 # A call, its error, and the callers that are known to expect it.
 _KNOWN_PROBES = (
-    ("cudaFuncGetAttributes", "cudaErrorNoKernelImageForDevice", "nccl"),
+    (r"cu(da)?Func[GS]etAttributes?|cuLibraryGetKernel", "cudaErrorNoKernelImageForDevice", "nccl"),
     ("cuModuleGetGlobal", "cudaErrorSymbolNotFound", "libuc|gomp"),
     ("cuMemCreate", "cudaErrorNotPermitted", "realm|legion"),
 )
@@ -40,7 +42,7 @@ def _is_known_probe(incident: Incident) -> bool:
         f"{base_name(frame.module)} {frame.function}" for frame in incident.stack
     ).lower()
     return any(
-        (incident.api, incident.error) == (api, error) and re.search(caller, callers)
+        incident.error == error and re.fullmatch(api, incident.api) and re.search(caller, callers)
         for api, error, caller in _KNOWN_PROBES
     )
 
@@ -112,8 +114,28 @@ def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
     return "warning", "the program still succeeded, so it may have expected this"
 
 
+def _launched_the_old_graph(incident: Incident) -> bool:
+    """A refused update is an answer only if the program then instantiates the graph anew."""
+    if "GraphExecUpdate" not in incident.api:
+        return False
+    later = (call for call in incident.calls if call.sequence > incident.moment and not call.result)
+    step = next((call for call in later if call.kind in ("instantiate", "graph-launch")), None)
+    # Only a launch has a stream, and a version 1 trace has neither streams nor instantiations.
+    return step is not None and bool(step.stream)
+
+
+def _was_caught(incident: Incident, *, cleared: bool) -> bool:
+    """Whether a Python program got over it. One that fails later may fail of something else."""
+    if not incident.evidence.program_failed:
+        return cleared or "Launch" not in incident.api
+    printed = (event.error for event in incident.evidence.printed if isinstance(event, ApiError))
+    return _went_on(incident) and incident.error not in printed
+
+
 def _judge(finding: Finding) -> Verdict | None:
     incident = finding.incident
+    if _launched_the_old_graph(incident):
+        return None
     if incident.error in _HARMLESS_ERRORS or _QUESTIONS.match(incident.api):
         return "note", "this call's error is only an answer"
     if _is_known_probe(incident):
@@ -122,8 +144,7 @@ def _judge(finding: Finding) -> Verdict | None:
         return None
     cleared = bool(finding.checks) or not incident.evidence.sees(Sight.RUNTIME_ERRORS)
     is_framework = finding.diagnostic.library is not None and incident.in_python
-    was_caught = not incident.evidence.program_failed and (cleared or "Launch" not in incident.api)
-    if is_framework and was_caught:
+    if is_framework and _was_caught(incident, cleared=cleared):
         return "note", "the framework or the program caught the error and carried on"
     return (_judge_work if _is_work(incident) else _judge_other)(finding, cleared=cleared)
 
@@ -155,6 +176,10 @@ def weigh(finding: Finding) -> Diagnostic:
     incident, found = finding.incident, finding.diagnostic
     if incident.fault and incident.fault.problem == UNTRAPPED:
         return weigh_untrapped(found)
+    if isinstance(incident.first, Leak):
+        return weigh_leak(incident, found)
+    if incident.call and incident.call.status:
+        return weigh_refusal(incident, found)
     if finding.cause.no_usable_gpu and incident.was_run:
         others_ran = any(
             process.devices and process is not incident.process

@@ -1,9 +1,10 @@
 """What the trace shows and the sanitizer did not report."""
 
+import re
 from collections.abc import Iterator
 
 from cudadiag.cuda import errors
-from cudadiag.cuda.frames import api_of, same_site
+from cudadiag.cuda.frames import api_of, calling_library, same_site
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.copies import slipped_through
 from cudadiag.model.coverage import Sight
@@ -12,6 +13,17 @@ from cudadiag.model.evidence import Evidence
 from cudadiag.model.trace import Call, Process
 
 _NO_CONTEXT, _CONTEXT_DESTROYED = 201, 709
+# The runtime and the libraries ask these to learn what this machine supports.
+_QUESTION = re.compile(
+    r"cu(Device(Get(?!$)|Can|Primary\w+GetState)|CtxGetDevice|GetExportTable|Occupancy|StreamIs"
+    r"|StreamGetCapture)"
+)
+
+
+def _is_a_librarys_question(call: Call) -> bool:
+    if not _QUESTION.match(call.api):
+        return False
+    return bool(calling_library(call.stack)) or api_of(call).startswith("cuda")
 
 
 def _as_event(call: Call, process: Process, error: str | None) -> ApiError:
@@ -46,6 +58,7 @@ def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterato
     # A failure that a complete log lacks was the runtime's own affair.
     any_counts = is_main_run and not (watched and not evidence.unreported)
     known = [incident for incident in reported if incident.error]
+    joined = {id(incident.call) for incident in known}
     for process in evidence.processes:
         for call in process.calls:
             if not call.result:
@@ -53,9 +66,11 @@ def unreported_failures(evidence: Evidence, reported: list[Incident]) -> Iterato
                     yield _as_event(call, process, "cudaErrorInvalidValue")
                 continue
             error = errors.name_of(call.result)
-            counts = any_counts or errors.is_sticky(error) or call.kind == "init"
+            is_telling = any_counts and not _is_a_librarys_question(call)
+            counts = is_telling or errors.is_sticky(error) or call.kind == "init"
             twins = (i for i in known if i.error == error and same_site(i.first.stack, call.stack))
-            if counts and not any(twins) and not _prompted_a_context(call, process):
+            is_new = counts and id(call) not in joined and not any(twins)
+            if is_new and not _prompted_a_context(call, process):
                 yield _as_event(call, process, error)
 
 

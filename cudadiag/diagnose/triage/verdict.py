@@ -42,6 +42,13 @@ def _without_overflow(evidence: Evidence) -> Evidence:
     ).with_gaps(GapKind.TOO_MANY_SITES.gap(limit=f"{overflows[0].limit:,}", count=f"{count:,}"))
 
 
+def _is_about_the_check(finding: Finding) -> bool:
+    """In a log, an unknown record may be the program's own text, or what is left of a fault."""
+    incident = finding.incident
+    is_unknown = incident.was_run and incident.is_notice("unknown-record")
+    return is_unknown or incident.is_notice("sanitizer-doubt")
+
+
 def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
     killers = [finding for finding in findings if finding.kills_context]
     # A fatal fault accounts for the reports that were not printed only if nothing ran after it.
@@ -52,9 +59,9 @@ def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
         yield GapKind.PRINT_LIMIT.gap(count=f"{evidence.unreported:,}")
     if killers and evidence.sees(Sight.RUN):
         yield GapKind.CUT_SHORT.gap()
-    for finding in findings:
-        if finding.incident.is_notice("sanitizer-doubt"):
-            yield GapKind.SANITIZER_DOUBT.gap(said=finding.incident.first.text.rstrip("."))
+    for finding in filter(_is_about_the_check, findings):
+        said = finding.incident.first.text.removeprefix("Warning: ").rstrip(".")
+        yield GapKind.SANITIZER_DOUBT.gap(said=said[:300])
 
 
 def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
@@ -62,9 +69,11 @@ def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
     findings = link(group(evidence))
     if not evidence.sees(Sight.RUN):
         findings = follow_cascade(findings)
+    coverage = evidence.coverage.with_gaps(*_gaps(evidence, findings))
+    if evidence.sees(Sight.RUN):
+        findings = [finding for finding in findings if not _is_about_the_check(finding)]
     _count_unreported(findings, evidence.unreported)
     diagnostics = list(map(finish, findings))
-    coverage = evidence.coverage.with_gaps(*_gaps(evidence, findings))
     if any(
         lacks_lines(f) for f, d in zip(findings, diagnostics, strict=True) if not d.stopped_check
     ):
@@ -72,4 +81,7 @@ def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
     ended_badly = evidence.program_failed or evidence.coverage.is_blocked
     if ended_badly and not any(found.severity == "error" for found in diagnostics):
         diagnostics += _printed_causes(evidence)
+    is_unexplained = evidence.program_failed and all(d.severity != "error" for d in diagnostics)
+    if is_unexplained and evidence.sanitizer_version and not coverage.is_blocked:
+        coverage = coverage.with_gaps(GapKind.MAY_BE_THE_SANITIZER.gap())
     return diagnostics, coverage

@@ -27,7 +27,9 @@ _EXCEPTIONS: tuple[tuple[re.Pattern[str], FaultKind, dict[str, Any]], ...] = (
     (loosely("warp assert"), "assert", {}),
     (loosely("barrier error|deadlock detected"), "barrier", {}),
     (loosely("malloc/free(?! warning)|free-before-alloc|double free"), "free", {}),
-    (loosely("use-after-free|use-before-alloc"), "access", {"problem": "freed", "space": "global"}),
+    (loosely("use-after-free"), "access", {"problem": "freed", "space": "global"}),
+    (loosely("use-before-alloc"), "access", {"problem": "unallocated", "space": "global"}),
+    (loosely("illegal instruction"), "exception", {"problem": "illegal instruction"}),
     (loosely("misaligned"), "access", {"problem": "misaligned"}),
     (
         loosely("illegal address|UVM GPU fault"),
@@ -35,15 +37,31 @@ _EXCEPTIONS: tuple[tuple[re.Pattern[str], FaultKind, dict[str, Any]], ...] = (
         {"problem": "out of bounds", "space": "global"},
     ),
     (loosely("out.of.range shared"), "access", {"problem": "out of bounds", "space": "shared"}),
-    (loosely("illegal instruction|invalid pc|invalid address space|UVM CPU"), "exception", {}),
+    (loosely("invalid pc|invalid address space|UVM CPU"), "exception", {}),
 )
 _TOOL_ERROR = loosely(
     r"Internal (Sanitizer |Memcheck )?Error|^(Fatal|Error): |Unable to find injection"
     r"|not a valid executable|Target application doesn't exist|Error launching target"
     r"|sanitizer will be disabled|unsupported driver version|device not supported"
 )
-_DOUBT = loosely("undetected")
+_PROBLEMS = (
+    (loosely("^out of bounds"), "out of bounds"),
+    (loosely("^misaligned"), "misaligned"),
+    (loosely("before (it is|memory is) allocated"), "unallocated"),
+    (loosely("after (it is|memory is) free"), "freed"),
+    (loosely("^not (writable|readable|accessible)|permission|atomic"), "forbidden"),
+    (loosely("not have entered"), "block not started"),
+    (loosely("already exited"), "block exited"),
+)
+# Its other warnings are about the check itself.
+_PROGRAM_WARNING = loosely(r"Unused memory|Malloc/Free warning")
 _WARNING = loosely(r"(Internal Sanitizer )?Warn|Unused memory|Malloc/Free warning")
+
+
+def problem_in(words: str) -> str:
+    """Our name for what the sanitizer says of an address, or its own words. Empty if cut off."""
+    known = next((name for pattern, name in _PROBLEMS if pattern.search(words)), "")
+    return known or (words if len(words) > len("out of bounds") else "")
 
 
 def _api_error(headline: str, common: dict[str, Any]) -> ApiError | None:
@@ -113,7 +131,7 @@ def event_for(
         return fault
     if _TOOL_ERROR.search(headline):
         return Notice(topic="sanitizer-error", **common)
-    if _DOUBT.search(headline):
-        return Notice(topic="sanitizer-doubt", **common)
+    if _PROGRAM_WARNING.search(headline):
+        return Notice(topic="sanitizer-warning", **common)
     is_warning = _WARNING.match(headline)
-    return Notice(topic="sanitizer-warning" if is_warning else "unknown-record", **common)
+    return Notice(topic="sanitizer-doubt" if is_warning else "unknown-record", **common)

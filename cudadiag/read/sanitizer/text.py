@@ -7,7 +7,7 @@ from cudadiag.model.events import Event, Race
 from cudadiag.model.frames import Frame, LogLine, Stack
 from cudadiag.read.patterns import DECIMAL, HEX, MAX_LINE, loosely, number
 from cudadiag.read.sanitizer.frames import device_frame, host_frame
-from cudadiag.read.sanitizer.headlines import event_for
+from cudadiag.read.sanitizer.headlines import event_for, problem_in
 
 MARKER = "========="
 CUT_HEADLINE = "a report whose first line is missing"
@@ -16,7 +16,6 @@ _MAX_BODY_LINES = 2000
 _TRIPLE = r"\( (\d{1,10}), (\d{1,10}), (\d{1,10}) \)"
 _THREAD = loosely(rf"by thread {_TRIPLE} in block {_TRIPLE}")
 _ADDRESS = loosely(rf"(?:(?:Invalid |Uninitialized )?Access (?:to|at)|Address) {HEX}(?: is (.*))?")
-_PROBLEMS = ((loosely("out of bounds"), "out of bounds"), (loosely("misaligned"), "misaligned"))
 _NEAREST = loosely(rf"nearest allocation at {HEX} of size ({DECIMAL}) b")
 _DEVICE_FRAME = loosely(r"at(?=\s|0x)|Device Frame:")
 _HOST_FRAME = loosely("Host Frame:")
@@ -100,12 +99,6 @@ def _host_stack(body: list[str]) -> Stack:
     return tuple(frames)
 
 
-def _problem(text: str) -> str:
-    """Empty for words that were cut off."""
-    known = next((name for pattern, name in _PROBLEMS if pattern.match(text)), "")
-    return known or (text if len(text) > len("out of bounds") else "")
-
-
 def _fault_details(body: list[str]) -> dict[str, object]:
     details: dict[str, object] = {}
     frames: list[Frame] = []
@@ -119,7 +112,7 @@ def _fault_details(body: list[str]) -> dict[str, object]:
             details = {"thread": indices[:3], "block": indices[3:]} | details
         elif (match := _ADDRESS.match(line)) and "address" not in details:
             details["address"] = int(match[1], 16)
-            if problem := _problem(match[2] or ""):
+            if problem := problem_in(match[2] or ""):
                 details["problem"] = problem
         elif match := _NEAREST.search(line):
             details.setdefault("nearest", (int(match[1], 16), number(match[2])))

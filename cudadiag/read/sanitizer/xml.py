@@ -11,7 +11,7 @@ from defusedxml.ElementTree import iterparse
 from cudadiag.model.events import Event, Race
 from cudadiag.model.frames import Frame, LogLine, Stack
 from cudadiag.read.patterns import MAX_LINE
-from cudadiag.read.sanitizer.headlines import event_for
+from cudadiag.read.sanitizer.headlines import event_for, problem_in
 
 MAX_DEPTH = 32
 MAX_ELEMENTS_IN_RECORD = 100_000
@@ -79,7 +79,7 @@ def _event(record: Element, origin: LogLine | None, known: _Known) -> Event:
         headline = f"Host API memory access error at host access to {start:#x} of size {size} bytes"
         details["address"] = int(what["errorAddress"])
     if "error" in what:
-        details["problem"] = what["error"]
+        details["problem"] = problem_in(what["error"]) or what["error"]
     return event_for(headline[:MAX_LINE], _stack(record.find("hostStack"), known), origin, details)
 
 

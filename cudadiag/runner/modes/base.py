@@ -8,11 +8,13 @@ from pathlib import Path
 from cudadiag.host.sanitizer import Sanitizer
 from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.evidence import Evidence, Run
-from cudadiag.model.gaps import Gap
+from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.trace import Process
 from cudadiag.recording.folder import Recording
 from cudadiag.recording.mentions import Mentions
 from cudadiag.runner.injection import Injection
 from cudadiag.runner.options import RunOptions
+from cudadiag.runner.program_needs import instrumented_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,15 @@ class Mode(ABC):
     @abstractmethod
     def read(self, recording: Recording, run: Run, evidence: Evidence) -> Evidence:
         """Adds what `gather` kept to the evidence that every mode has."""
+
+    def obstacle(self, program: list[str], sanitizer: Sanitizer | None) -> Gap | None:
+        """Why running the program this way would only give wrong results, if it would."""
+        file = instrumented_file(program)
+        return GapKind.INSTRUMENTED.gap(tool=self.name, file=file) if file else None
+
+    def unchecked(self, setup: Setup, processes: list[Process]) -> list[Gap]:
+        """The gaps that follow from what the program turned out to use."""
+        return []
 
     def coverage(self, recorded: Sequence["Mode"]) -> Coverage:
         """Where one of the `recorded` modes watched the calls, the others leave them to it."""

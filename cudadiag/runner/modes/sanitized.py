@@ -2,6 +2,7 @@
 
 from cudadiag.model.evidence import Evidence, Run
 from cudadiag.model.gaps import GapKind
+from cudadiag.model.tools import PYTHON_LEAK_FIXED_IN
 from cudadiag.recording.folder import TEXT_FILE, XML_FILE, Recording
 from cudadiag.recording.log_limits import shorten_logs, start_of
 from cudadiag.recording.mentions import Mentions
@@ -30,6 +31,8 @@ class Sanitized(Mode):
         starter = [] if "=" in setup.program[0] else ["/usr/bin/env", "--"]
         environment = self.environment(setup, preload=not sanitizer.has("--preload-library"))
         environment |= injection.keeping_empty_variables()
+        if sanitizer.version < PYTHON_LEAK_FIXED_IN:
+            environment["CUDADIAG_SANITIZER_KEEPS_FRAMES"] = "1"
         return Invocation(
             [*prefix, *starter, *setup.program], environment, setup.folder / TEXT_FILE
         )

@@ -15,7 +15,7 @@ int main(int argc, char **argv) {
   cublasHandle_t blas;
   cublasCreate(&blas);
   int stride = MISTAKE("gemv") ? columns : rows, step = MISTAKE("step") ? 0 : 1;
-  cublasSgemv(blas, CUBLAS_OP_N, rows, columns, &one, a, stride, b, step, &zero, c, 1);
+  cublasSgemv(blas, CUBLAS_OP_N, rows, columns, &one, a, stride, b, 1, &zero, c, step);
   int out_stride = MISTAKE("batched") ? depth : rows;
   cublasGemmStridedBatchedEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, rows, columns, depth, &one, a,
                              CUDA_R_32F, depth, 4096, b, CUDA_R_32F, depth, 4096, &zero, c,

@@ -12,7 +12,9 @@ enum { ANCESTORS = 6 };
 
 // The only variables that a trace holds.
 static const char *const variables[] = {
-    "CUDA_VISIBLE_DEVICES", "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID",
+    "CUDA_VISIBLE_DEVICES", "RANK", "LOCAL_RANK", "WORLD_SIZE", "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_SIZE", "SLURM_PROCID", "SLURM_STEP_ID",
+    "SLURM_STEP_NUM_TASKS",
 };
 
 static char test_name[512];

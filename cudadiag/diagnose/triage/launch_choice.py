@@ -1,0 +1,88 @@
+"""Narrows down which of a kernel's launches faulted."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from cudadiag.cuda.frames import base_name, places_of, user_frames
+from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.memory.pointers import integer_arguments
+from cudadiag.diagnose.memory.suspects import stride_and_origin
+from cudadiag.model.events import Assertion, Fault
+from cudadiag.model.frames import Stack
+from cudadiag.model.trace import LEGACY_STREAM, Call, Launch, Process
+
+
+def best(calls: Sequence[Call], score: Callable[[Call], int]) -> list[Call]:
+    scores = list(map(score, calls))
+    highest = max(scores, default=0)
+    return [call for call, each in zip(calls, scores, strict=True) if each == highest]
+
+
+def by_whole_stack(stack: Stack, calls: list[Call]) -> list[Call]:
+    """Launches through one helper differ only in its callers."""
+    wanted = [places_of(frame) for frame in user_frames(stack)]
+    scores: dict[int, int] = {}
+
+    def shared_frames(call: Call) -> int:
+        if id(call.stack) not in scores:
+            own = set().union(*map(places_of, user_frames(call.stack)))
+            scores[id(call.stack)] = sum(bool(places & own) for places in wanted)
+        return scores[id(call.stack)]
+
+    return best(calls, shared_frames)
+
+
+def is_wait(call: Call) -> bool:
+    is_download = call.copy is not None and call.copy.destination.kind == "host"
+    return call.kind == "wait" or (is_download and "Async" not in call.api)
+
+
+def _stream(call: Call) -> int:
+    """A version 1 recording has a stream only among a launch's or a wait's own details."""
+    own = call.launch.stream if call.launch else next(iter(call.values), 0)
+    return call.stream or own or LEGACY_STREAM
+
+
+def not_awaited(launches: list[Call], succeeded: list[Call], process: Process) -> list[Call]:
+    """Under the sanitizer, no wait for a fatal launch succeeds. All, if that would leave none."""
+    if len({buffer.device for buffer in process.allocations}) > 1:
+        return launches
+    waits = [call for call in succeeded if is_wait(call) and "Event" not in call.api]
+    for_all = max((call.sequence for call in waits if "Ctx" in call.api), default=0)
+    by_stream = {_stream(call): call.sequence for call in waits if "Ctx" not in call.api}
+    return best(launches, lambda c: c.sequence > max(for_all, by_stream.get(_stream(c), 0)))
+
+
+def by_assertion(assertion: Assertion, launches: list[Call]) -> list[Call]:
+    """The launches of the kernel that an assert's function, or else its file, is named after."""
+    function, file = short_name(assertion.place.function), assertion.place.file
+    names = [(call, short_name(call.launch.kernel.signature)) for call in launches if call.launch]
+    if named := [call for call, name in names if name == function]:
+        return named
+    stem = re.sub(r"kernels?|utils|\..*", "", base_name(file).lower())
+    word = "triton" if re.fullmatch(r"c[a-z2-7]{51}", stem) else stem  # Inductor's own files
+    return [call for call, name in names if word and word in name.lower().replace("_", "")]
+
+
+def _is_within(fault: Fault, launch: Launch) -> bool:
+    if fault.thread is None or fault.block is None:
+        return True
+    pairs = zip((*fault.thread, *fault.block), (*launch.block, *launch.grid), strict=True)
+    return all(index < size for index, size in pairs)
+
+
+def argument_fit(faults: Sequence[Fault], launch: Launch | None) -> int:
+    """How well a launch's shape and integers account for the bad accesses."""
+    sample = [*faults[:16], *faults[-16:]]
+    if launch is None or not all(_is_within(fault, launch) for fault in sample):
+        return -1
+    addresses, size = [fault.address for fault in sample if fault.address], faults[0].size
+    if not addresses or not size:
+        return 0
+    bases = [int.from_bytes(data, "little") for data in launch.arguments if len(data) == 8]
+    integers = {value for value in integer_arguments(launch).values() if value > 0}
+    sums = integers | {a + b for a in integers for b in integers if a != b}
+    line = stride_and_origin(sample, launch)
+    starts_at_one = any((line[1] - base) / size in integers for base in bases if line)
+    ends_at_one = any((max(addresses) - base) / size + 1 in sums for base in bases)
+    return starts_at_one + ends_at_one

@@ -1,0 +1,38 @@
+"""Holds the sanitizer's leaks against what the trace shows of their frees."""
+
+from dataclasses import replace
+
+from cudadiag.diagnose.incident import END_OF_TIME, Incident
+from cudadiag.diagnose.memory.index import index_of
+from cudadiag.diagnose.triage.correlation import death_of
+from cudadiag.model.events import Event, Leak
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.report import Diagnostic
+
+
+def without_false_leaks(events: list[Event], evidence: Evidence) -> list[Event]:
+    """The sanitizer misses the free of a graph's memory, and of memory from an imported pool."""
+    buffers = (buffer for process in evidence.processes for buffer in process.allocations)
+    latest = {buffer.address: buffer for buffer in buffers if buffer.kind in ("graph", "imported")}
+    freed = {address for address, buffer in latest.items() if buffer.freed}
+    return [event for event in events if not (isinstance(event, Leak) and event.address in freed)]
+
+
+def _refused_frees(leak: Incident) -> set[int]:
+    calls = (call for process in leak.evidence.processes for call in index_of(process).failures)
+    return {call.values[0] for call in calls if call.kind == "free" and call.values}
+
+
+def fault_prevented_free(leak: Incident) -> bool:
+    """Whether the program tried to free it in a dead context. With no trace, that is assumed."""
+    addresses = {event.address for event in leak.events if isinstance(event, Leak)}
+    return not leak.evidence.processes or bool(addresses & _refused_frees(leak))
+
+
+def weigh_leak(leak: Incident, found: Diagnostic) -> Diagnostic:
+    """After a fault, only a program that went on to free its other buffers shows a true leak."""
+    has_died = any(death_of(process) != END_OF_TIME for process in leak.evidence.processes)
+    if not has_died or _refused_frees(leak):
+        return found
+    note = "the program met a fault and freed nothing after it, so it may not have got this far"
+    return replace(found, severity="note", confidence="possible", notes=(*found.notes, note))

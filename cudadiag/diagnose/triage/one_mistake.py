@@ -1,0 +1,35 @@
+"""A buffer that is too small is one mistake, though a copy and a kernel both run off it."""
+
+from cudadiag.diagnose.memory.bad_access import bad_access
+from cudadiag.diagnose.triage.finding import Finding
+
+_WIDEST_ACCESS = 16
+
+
+def _reach(finding: Finding) -> int:
+    use = finding.diagnostic.buffer
+    return max(end for _, end in use.bad_ranges) - use.size if use and use.bad_ranges else 0
+
+
+def join_overruns(findings: list[Finding]) -> list[Finding]:
+    """The copy comes first, and without the sanitizer's padding it is the one that fails."""
+    overruns = [finding for finding in findings if _reach(finding) > 0]
+    copies = {
+        id(side.buffer): finding
+        for finding in reversed(overruns)
+        if not finding.incident.fault
+        for side in finding.incident.sides
+        if side.overruns
+    }
+    absorbed = set()
+    for finding in overruns if copies else ():
+        access = bad_access(finding.incident)
+        copy = copies.get(id(access.buffer)) if access and access.buffer else None
+        if copy is None or copy.incident.moment > finding.incident.moment:
+            continue
+        # A kernel that goes further than the copy has a mistake of its own.
+        if _reach(finding) < _reach(copy) + _WIDEST_ACCESS:
+            copy.absorb(finding)
+            copy.absorbed_a_killer |= finding.kills_context
+            absorbed.add(finding)
+    return [finding for finding in findings if finding not in absorbed]
