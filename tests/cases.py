@@ -15,7 +15,7 @@ PROGRAMS = TESTS / "programs"
 
 @dataclass(frozen=True)
 class Case:
-    """`answer` has the fields of an entry in a `cases.json`."""
+    """`answer` has the fields of an entry in a `cases.json`. `confidence` defaults to confirmed."""
 
     group: str
     name: str
@@ -42,8 +42,13 @@ class Case:
         (folder / self.file_name).write_text(self.source)
         arguments = shlex.split(self.answer.get("args", ""))
         if self.file_name.endswith(".py"):
-            return ["python3", self.file_name, *arguments]
+            return [
+                *shlex.split(self.answer.get("launcher", "python3")),
+                self.file_name,
+                *arguments,
+            ]
         shutil.copy(PROGRAMS / "basic" / "check.h", folder)
+        shutil.copy(PROGRAMS / "kinds" / "mistake.h", folder)
         stem, debug = Path(self.file_name).stem, "-g -lineinfo" * self.answer.get("debug", True)
         flags = self.answer.get("flags", "-arch=sm_90")
         for step in (
@@ -61,12 +66,14 @@ class Case:
     def check(self, report):
         answer, found = self.answer, errors_in(report)
         if answer["cause"] is None:
-            assert (report["outcome"], found) == ("clean", [])
+            assert (report["outcome"], found) == (answer.get("outcome", "clean"), [])
             assert not (answer.get("silent") and report["diagnostics"])
+            assert [each for each in report["diagnostics"] if each["severity"] != "note"] == []
             return
-        causes = [answer["cause"], *answer.get("also", [])]
-        assert [each["cause"] for each in found] in [[cause] for cause in causes]
-        (found,) = found
+        assert len(found) == answer.get("errors", 1)
+        assert {each["cause"] for each in found} <= {answer["cause"], *answer.get("also", [])}
+        found = found[0]
+        assert found["confidence"] == answer.get("confidence", "confirmed")
         assert report["outcome"] == "findings"
         assert any(
             snippet in self._line(found["location"]) for snippet in answer.get("blame", [""])
@@ -77,6 +84,9 @@ class Case:
             ), role
         words = " ".join([found["message"], *found["notes"], *found["help"]])
         assert [word for word in answer.get("mentions", []) if word not in words] == []
+        assert [word for word in answer.get("never", []) if word in words] == []
+        tests = [name.split("::")[-1] for name in found["tests"]]
+        assert tests == answer.get("tests", tests)
         assert len(found["consequences"]) >= answer.get("consequences", 0)
         assert found["help"]
 
@@ -96,4 +106,5 @@ def _examples():
                 yield Case(group, cause, answer, f"{cause.replace('-', '_')}.cu", program.source)
 
 
-CASES = [*_listed("basic"), *_listed("varied"), *_listed("late"), *_examples()]
+GROUPS = ("basic", "varied", "late", "real", "kinds")
+CASES = [*(case for group in GROUPS for case in _listed(group)), *_examples()]

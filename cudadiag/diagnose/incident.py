@@ -196,6 +196,12 @@ class Incident:
         )
         return next(filter(None, lines), None)
 
+    @cached_property
+    def guilty_lines(self) -> set[Location | None]:
+        """Those on the way to a launch that faulted, or may have. None of them is innocent."""
+        stacks = (self.stack, *(rival.stack for rival in self.rivals)) if self.fault else ()
+        return {self.locate(frame) for stack in stacks for frame in frames.user_frames(stack)}
+
     def _starts_with_wrapper(self, own: list[Frame]) -> bool:
         """A short backtrace of a refused launch hides the stub that marks nvcc's wrapper."""
         is_launch = self.api in ("cudaLaunchKernel", "cuLibraryGetKernel") and not self.kernel

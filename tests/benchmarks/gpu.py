@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from cudadiag.host.sanitizer import find_sanitizer
-from cudadiag.read.trace.records import TRACE_BYTES
+from cudadiag.model.wording import dotted
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.sanitizer import sanitizer_command
 from tests.cases import PROGRAMS
@@ -76,10 +76,24 @@ def launch_cost(folder):
     plain, traced = (min(float(seconds) for seconds, _ in runs) for runs in results)
     memory = (int(results[1][0][1]) - int(results[0][0][1])) / 1024
     measured = (
-        f"{traced - plain:+.2f} us ({traced:.2f} us, {plain:.2f} us); {memory:+.0f} MB of memory, a"
-        f" {TRACE_BYTES / 1e6:.0f} MB file"
+        f"{traced - plain:+.2f} us ({traced:.2f} us, {plain:.2f} us); {memory:+.0f} MB of memory"
     )
-    yield "tracer cost for each launch", measured, traced - plain <= 2
+    yield "tracer cost for each launch", measured, traced - plain <= 1
+
+
+def memory_bound(folder):
+    program, sanitizer = (
+        build(Path(__file__).with_name("stream_triad.cu"), folder),
+        find_sanitizer(),
+    )
+    commands = [[sanitizer.path, "--quiet", *program], [*CUDADIAG, "run", *program]]
+    results = alternating(commands, folder, 2)
+    bare, ours = (min(float(output.split()[0]) for _, output in runs) for runs in results)
+    yield (
+        f"a memory-bound kernel under run, over bare sanitizer {dotted(sanitizer.version)}",
+        f"{ours / bare:.2f} x ({ours:.1f} ms, {bare:.1f} ms)",
+        ours / bare <= 1.10,
+    )
 
 
 def long_job(folder):
@@ -128,5 +142,5 @@ def fast_training(folder):
 def measure():
     with tempfile.TemporaryDirectory() as name:
         shutil.copy(PROGRAMS / "basic" / "torch_late_fault.py", name)
-        for part in (small_case, launch_cost, long_job, fast_training):
+        for part in (small_case, launch_cost, memory_bound, long_job, fast_training):
             yield from part(Path(name))

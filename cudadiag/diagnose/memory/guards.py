@@ -38,10 +38,14 @@ def _function_so_far(incident: Incident) -> str:
 
 
 def _values(incident: Incident, function: str) -> dict[str, int]:
-    """Empty unless the parameters and the arguments pair up one to one."""
+    """Empty unless the launch is known, and its arguments pair up with the parameters."""
     launch = incident.launch
     declared = call_arguments(function, incident.kernel) if _HEAD.search(function) else []
     if launch is None or not declared:
+        return {}
+    if any(
+        rival.launch and rival.launch.arguments != launch.arguments for rival in incident.rivals
+    ):
         return {}
     arguments = list(launch.arguments)
     if function.lstrip().startswith("def"):
@@ -77,7 +81,9 @@ def _mask(statement: str, operation: str) -> str | None:
 
 def guards_of(incident: Incident) -> Guards:
     function = _function_so_far(incident)
-    values, assigned = _values(incident, function), dict(_ASSIGNMENT.findall(function))
+    values, assigned = _values(incident, function), dict[str, str]()
+    for name, expression in _ASSIGNMENT.findall(function):
+        assigned[name] = f"{assigned.get(name, '')} ; {expression}"
     line, statement = function.rpartition("\n")[2], incident.code_around(incident.access, after=3)
     masks = [_mask(statement[found.start() :], found[1]) for found in _TRITON_ACCESS.finditer(line)]
     if masks:

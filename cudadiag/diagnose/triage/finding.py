@@ -65,10 +65,7 @@ class Finding:
         if test and test not in self.diagnostic.tests:
             what += f" in {test}"
         message = f"{what} failed only because of this" if incident.error else f"then: {what}"
-        # A line that makes, or may make, the guilty launch too is not innocent.
-        own = self.incident
-        guilty = [own.site, *map(own.line_of, own.rivals)] if own.fault else []
-        line = None if incident.site in guilty else incident.site
+        line = None if incident.site in self.incident.guilty_lines else incident.site
         self.add(Consequence(STALE, incident.error, message, line, incident.count))
 
     def absorb(self, other: "Finding") -> None:
