@@ -177,7 +177,7 @@ _NCCL: tuple[tuple[str, int, str, _Advice], ...] = (
         "a CUDA call inside NCCL failed",
         ("stale-async-error", "out-of-memory", "driver-too-old", "invalid-device"), _NCCL_LOG)),
     ("ncclSystemError", 2, "unhandled system error", (
-        "a socket, shared memory or network call inside NCCL failed", (),
+        "a socket, shared memory or network call inside NCCL failed", ("host-shm-full",),
         f"check the size of /dev/shm and `NCCL_SOCKET_IFNAME`; {_NCCL_LOG}")),
     ("ncclInternalError", 3, "internal error", (
         "a check inside NCCL failed, often over the network or the topology", (), _NCCL_LOG)),

@@ -129,6 +129,28 @@ CAUSE = Cause(
         fix="that is slow and may fail: install a build that is made for this GPU",
     )
     | meaning_of(
+        "but your GPU has capability",
+        needs=r"has capability \((?P<major>\d+), (?P<minor>\d)\) \(too (?P<age>new|old)",
+        near="No operator found",
+        says=(
+            "xFormers has no kernel for this call; sm_{major}{minor} is too {age} for some of them"
+        ),
+        fix="install an xFormers that is built for this GPU, or use PyTorch's own attention",
+        confidence="possible",
+    )
+    | meaning_of(
+        "no kernel found to launch!",
+        says="the attention library has no kernel for this GPU and data type",
+        fix="use float16 on a GPU before Ampere, or install a build for this GPU",
+    )
+    | meaning_of(
+        'computeCapability not supported"',
+        "Cannot select: intrinsic %llvm.nvvm",
+        needs="Assertion|LLVM ERROR",
+        says="this Triton cannot make code for this GPU",
+        fix="for a new GPU, update PyTorch and Triton together; for an old one, do without Triton",
+    )
+    | meaning_of(
         "] No capable devices found",
         needs="nvenc",
         says="no GPU here can encode this codec with these settings",

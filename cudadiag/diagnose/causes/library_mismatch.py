@@ -23,6 +23,7 @@ _ONE_SET = (
     " that it brings its own set of NVIDIA wheels"
 )
 _JAX_FOR_CUDA = 'install the CUDA build with `pip install -U "jax[cuda12]"`, or `cuda13`'
+_SAME_XFORMERS = "reinstall xformers from the index that this PyTorch came from"
 _SAME_NVCC = (
     "set CUDA_HOME to a CUDA {wanted} toolkit, or install the PyTorch build for CUDA {nvcc}",
     "set CUDA_HOME to a toolkit of the version in `torch.version.cuda`",
@@ -300,6 +301,13 @@ _WRONG_VERSION = (
         fix="use the same environment or image on every node",
     )
     | meaning_of(
+        "xFormers wasn't build with CUDA support",
+        "No such operator xformers::",
+        "Could not run 'xformers::",
+        says="xFormers has no CUDA kernels that fit this PyTorch",
+        fix=_SAME_XFORMERS,
+    )
+    | meaning_of(
         "Torch not compiled with CUDA enabled",
         says="this PyTorch is a build for the CPU only",
         fix=(
@@ -322,7 +330,7 @@ _WARNINGS = (
         facts=(r"(?P<versions>PyTorch \S+ with CUDA \w+ \(you have [^)]+\))",),
         says="xFormers is built for another PyTorch or CUDA, so its kernels are off",
         note="it is built for {versions}",
-        fix="reinstall xformers from the index that this PyTorch came from",
+        fix=_SAME_XFORMERS,
     )
     | meaning_of(
         "multiple CuPy packages are installed",

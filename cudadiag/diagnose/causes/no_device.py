@@ -75,6 +75,7 @@ CAUSE = Cause(
         "you might not have a CUDA gpu",
         "only supported with GPUs, no GPUs found",
         "No visible GPU devices",
+        "no supported devices found for platform CUDA",
         "0 active drivers ([])",
         "no compatible GPUs were discovered",
         "libcuda.so cannot found",

@@ -53,7 +53,8 @@ class _Root:
         self.later += found.consequences
 
     def finished(self) -> Finding:
-        known, places = self.finding.diagnostic, list(self.repeats)
+        known, checked = self.finding.diagnostic, {check.site for check in self.finding.checks}
+        places = [place for place in self.repeats if place not in checked]
         shown, rest = places[:_MOST_LABELS], places[_MOST_LABELS:]
         self.finding.diagnostic = replace(
             known,

@@ -40,7 +40,7 @@ _UNNAMED = Phrases(
         "Code 1: Cuda Driver (", "Accelerator Fatal Error", "Error: Triton Error [CUDA]",
         "DistBackendError: NCCL", "CUDNN error executing", "CUDA error executing",
         "cuDNN launch failure", "Blas xGEMM launch failed", "Blas SGEMM launch failed",
-        "CUDNN_FE failure",
+        "CUDNN_FE failure", "Check failed: status == CUDNN_STATUS_SUCCESS (",
     ]
 )  # fmt: skip
 

@@ -88,8 +88,13 @@ class Repeats:
     ) -> tuple[list[tuple[int, str]], int]:
         """What is left of a text, each stretch with its first line's index; and its line breaks."""
         gap = f"{MARKER} \n" if f"\n{MARKER} \n" in text else f"{MARKER}\n"
-        (head, *records), skipped = text.split(f"\n{gap}"), self._skipped
         # The first and the last record may go on in another block.
+        head, _, rest = text.partition(f"\n{gap}")
+        whole, _, tail = rest.rpartition(f"\n{gap}")
+        if whole and self._skips_all(whole, gap, prefix):
+            breaks = text.count("\n")
+            return [(0, head), (breaks - tail.count("\n"), tail)], breaks
+        records, skipped = text.split(f"\n{gap}")[1:], self._skipped
         stretches, kept, first, index = [], [head], 0, head.count("\n") + 2
         writer = hash(prefix)
         for record in records[:-1]:
@@ -105,6 +110,18 @@ class Repeats:
             index += record.count("\n") + 2
         stretches.append((first if kept else index, f"\n{gap}".join(kept + records[-1:])))
         return stretches, index + (records[-1].count("\n") if records else -2)
+
+    def _skips_all(self, records: str, gap: str, prefix: str) -> bool:
+        """Counts them in bulk if all are known repeats, as in most blocks of a huge log."""
+        if hash(_site(records.partition(f"\n{gap}")[0])) ^ hash(prefix) not in self._skipped:
+            return False
+        texts = Counter(_THREAD_AND_ADDRESS.sub("", records).split(f"\n{gap}"))
+        sites = {hash(text) ^ hash(prefix): count for text, count in texts.items()}
+        if not sites.keys() <= self._skipped.keys():
+            return False
+        for site, count in sites.items():
+            self._skipped[site] += count
+        return True
 
     def _has_enough(self, site: int, record: str, prefix: str, number: int) -> bool:
         if site not in self._read and len(self._read) >= 50 * _MAX_SITES:

@@ -119,7 +119,7 @@ def test_braces_in_a_log_stay_text(tmp_path):
     ],
 )  # fmt: skip
 def test_what_a_failing_program_prints_under_run(standin, said, status, expected):
-    script = f'{standin.client} init alloc; echo "$0" >&2; exit {status}'
+    script = f'{standin.client} init; echo "$0" >&2; exit {status}'
     report = standin.run("sh", "-c", script, said).report
     assert [found["cause"] for found in report["diagnostics"]] == expected
 
