@@ -41,6 +41,7 @@ ORDER = (
     "invalid_free",
     "memory_leak",
     "shared_race",
+    "stream_race",
     "uninitialized_read",
     "divergent_barrier",
     "stack_overflow",
