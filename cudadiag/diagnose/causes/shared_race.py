@@ -26,7 +26,8 @@ def _across_a_cluster(incident: Incident) -> Diagnostic | None:
     state, when = _ABSENT_BLOCK[fault.problem]
     return incident.diagnostic(
         CAUSE,
-        "confirmed",
+        # The GPU raises this one late, so a dump's line may be one after the access.
+        "likely" if fault.problem == "block absent" else "confirmed",
         f"{incident.kernel_name} {verb(fault)} the shared memory of a cluster's block that {state}",
         labels=[access_label(incident, "it here"), incident.launch_label()],
         help=[f"have every block call `cluster.sync()` {when}"],

@@ -115,6 +115,21 @@ def _asserting(incident: Incident, launches: list[Call]) -> list[Call]:
     return by_whole_stack(stack, here) or named
 
 
+def join_assertion(incident: Incident) -> Incident:
+    """An assert that is only printed is joined to a launch that its names point to."""
+    first, found = incident.first, []
+    for process in incident.evidence.processes:
+        death = death_of(process)
+        calls = [call for call in process.calls if not call.result and call.sequence < death]
+        launches = not_awaited([call for call in calls if call.launch], calls, process)
+        if isinstance(first, Assertion) and death != END_OF_TIME:
+            found += [(process, call, call.sequence) for call in by_assertion(first, launches)]
+    if not found:
+        return incident
+    rivals = (call for process, call, _ in found[1:] if process is found[0][0])
+    return replace(_join(incident, found), rivals=tuple(rivals))
+
+
 def _launches(incident: Incident, process: Process) -> list[tuple[Call, int]]:
     """The launches that may be the fault's, each with the moment at which it ran."""
     faults, death = incident.faults, death_of(process)

@@ -7,7 +7,7 @@ from cudadiag.cuda import errors
 from cudadiag.cuda.frames import user_frames
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.incident import Incident
-from cudadiag.diagnose.triage.correlation import join_error, join_fault
+from cudadiag.diagnose.triage.correlation import join_assertion, join_error, join_fault
 from cudadiag.diagnose.triage.leaks import without_false_leaks
 from cudadiag.diagnose.triage.library_refusals import library_refusals
 from cudadiag.diagnose.triage.trace_only import stuck_children, unreported_failures
@@ -89,6 +89,13 @@ def _is_assert(incident: Incident) -> bool:
     return incident.fault is not None and incident.fault.kind == "assert"
 
 
+def _bear_out_an_assert(incidents: list[Incident]) -> bool:
+    """Some sanitizers keep no record of an assert, and turn its error into a launch failure."""
+    met = {incident.error for incident in incidents}
+    is_unexplained = "cudaErrorLaunchFailure" in met and not any(i.fault for i in incidents)
+    return "cudaErrorAssert" in met or is_unexplained or any(map(_is_assert, incidents))
+
+
 def _add_assertions(incidents: list[Incident], printed: list[Incident]) -> list[Incident]:
     """An assert's printed line and the sanitizer's record of it are one incident."""
     positions = [position for position, incident in enumerate(incidents) if _is_assert(incident)]
@@ -110,9 +117,9 @@ def group(evidence: Evidence) -> list[Incident]:
         incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]
     # A program may print anything, so its output counts only where the run bears it out.
-    if any(incident.error == "cudaErrorAssert" or _is_assert(incident) for incident in incidents):
+    if _bear_out_an_assert(incidents):
         assertions += [event for event in evidence.printed if isinstance(event, Assertion)]
-    return _add_assertions(incidents, _group(assertions, evidence))
+    return _add_assertions(incidents, list(map(join_assertion, _group(assertions, evidence))))
 
 
 def group_printed(evidence: Evidence) -> list[Incident]:

@@ -80,6 +80,8 @@ def _event(record: Element, origin: LogLine | None, known: _Known) -> Event:
         details["address"] = int(what["errorAddress"])
     if "error" in what:
         details["problem"] = problem_in(what["error"]) or what["error"]
+    elif record.findtext("kind") == "ClusterEntryExit":
+        details["problem"] = problem_in(what.get("type", ""))
     return event_for(headline[:MAX_LINE], _stack(record.find("hostStack"), known), origin, details)
 
 
