@@ -97,12 +97,19 @@ def _listed(group):
         yield Case(group, answer["name"], answer, path.name, path.read_text())
 
 
+_LESS_SURE_EXAMPLES = {
+    "bad-pitch": "likely", "invalid-handle": "likely", "invalid-symbol": "likely",
+    "unclassified": "possible",
+}  # fmt: skip
+
+
 def _examples():
     for cause in cause_names():
         for group, fixed in (("examples", False), ("twins", True)):
             if program := example(cause, fixed=fixed):
                 flags, options = shlex.join(program.flags), shlex.join(program.options)
                 answer = {"cause": None if fixed else cause, "flags": flags, "options": options}
+                answer["confidence"] = _LESS_SURE_EXAMPLES.get(cause, "confirmed")
                 yield Case(group, cause, answer, f"{cause.replace('-', '_')}.cu", program.source)
 
 

@@ -4,6 +4,7 @@ The recordings are the tools' own output, with this machine's paths replaced by 
 """
 
 import argparse
+import getpass
 import gzip
 import os
 import shutil
@@ -30,6 +31,7 @@ def make_neutral(recording, folder):
         "/work/cupy": "/build/cupy",
         "/opt/pyenv": "/build/pyenv",
         f"{Path.home()}/": "/home/user/",
+        f"torchinductor_{getpass.getuser()}": "torchinductor_user",
     }
     for path in recording.rglob("*"):
         if path.suffix in (".gz", ".json"):

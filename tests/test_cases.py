@@ -1,6 +1,7 @@
 """Every case, replayed from its real recording, and live where there is a GPU."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -24,6 +25,7 @@ NOT_TRAPPED = {
     "blamed_later", "missing_guard", "into_neighbour", "freed_buffer", "triton_no_mask",
     "missing_barrier", "never_cleared", "wrong_warp_mask", "leak_in_loop",
 }  # fmt: skip
+LESS_SURE_WHEN_FAST = {"null_base", "constant_as_pointer", "host_pointer", "symbol_by_name"}
 FAST_CASES = [case for case in CASES if case.group == "basic"]
 
 
@@ -37,6 +39,8 @@ def check_fast(case, report):
         (found,) = report["diagnostics"]
         assert (found["cause"], found["location"]["line"]) == ("unclassified", 5)
         assert "index-overflow, out-of-bounds" in found["notes"][0]
+    elif case.name in LESS_SURE_WHEN_FAST:
+        replace(case, answer=case.answer | {"confidence": "likely"}).check(report)
     else:
         case.check(report)
 

@@ -41,9 +41,8 @@ def loop_seconds(output):
 
 
 def bare_sanitizer(folder):
-    return sanitizer_command(
-        find_sanitizer("wheel"), {"--padding": "128"}, RunOptions(), folder, None
-    )
+    flags = {"--padding": "128", "--check-tensor-ops": "yes"}
+    return sanitizer_command(find_sanitizer("wheel"), flags, RunOptions(), folder, None)
 
 
 def build(source, folder):
