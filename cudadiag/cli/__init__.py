@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -58,3 +60,4 @@ def main() -> None:
     Exit codes: 0 clean, 1 findings, 2 wrong usage, 3 not fully checked,
     4 the program failed with no CUDA cause.
     """
+    atexit.register(gc.freeze)  # spares the interpreter's last collections

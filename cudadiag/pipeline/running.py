@@ -25,12 +25,14 @@ _NEEDED_AFTERWARDS = (
     "cudadiag.pipeline.analysis", "cudadiag.recording.prune", "cudadiag.recording.stack_names",
     "cudadiag.read.binary.static_variables", "cudadiag.render.text", "pycxxfilt",
     "cudadiag.recording.evidence", "cudadiag.recording.sanitizer_evidence",
+    "cudadiag.read.logs.printed_errors",
 )  # fmt: skip
 
 
 def _load_analysis() -> None:
     for name in _NEEDED_AFTERWARDS:
         import_module(name)
+    import_module("cudadiag.pipeline.analysis").PHRASEBOOK.prepare()
 
 
 def _record_and_analyze(

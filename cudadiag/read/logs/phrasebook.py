@@ -21,3 +21,7 @@ class Phrasebook:
     @cached_property
     def phrases(self) -> Phrases:
         return Phrases(self.meanings)
+
+    def prepare(self) -> Phrases:
+        """Builds it ahead of need."""
+        return self.phrases
