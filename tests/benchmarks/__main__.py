@@ -4,21 +4,22 @@ import argparse
 from pathlib import Path
 
 from cudadiag.host.driver import probe_driver
-from tests.benchmarks import commands, gpu, log_analysis, many_findings
+from tests.benchmarks import commands, gpu, log_analysis, many_findings, many_processes
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--library", type=Path, help="a CUDA library of 500 MB or more, for `inspect`")
-parser.add_argument("--only", choices=["gpu", "commands", "logs", "findings"], action="append")
-options = parser.parse_args()
-
 devices = probe_driver().devices
-print(f"GPU: {devices[0].name}" if devices else "No GPU: its figures are left out.")
 parts = {
     "commands": lambda: commands.measure(options.library),
     "logs": log_analysis.measure,
     "findings": many_findings.measure,
+    "processes": many_processes.measure,
     "gpu": gpu.measure if devices else list,
 }
+parser.add_argument("--only", choices=list(parts), action="append")
+options = parser.parse_args()
+
+print(f"GPU: {devices[0].name}" if devices else "No GPU: its figures are left out.")
 for name in options.only or parts:
     for figure, measured, met in parts[name]():
         print(f"{'met ' if met else 'MISS'}  {figure}: {measured}", flush=True)

@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 
+from tests.benchmarks.standin_machine import SANITIZER, standin_folder
 from tests.many_findings import faulty_kernels, refused_calls
-from tests.support import CUDADIAG, STANDIN
+from tests.support import CUDADIAG
 
 FEW, MANY, GOAL = 500, 5000, 12
 
@@ -32,7 +32,7 @@ def _suppressions(count: int) -> str:
 
 
 def _times(count: int, folder: Path) -> dict[str, float]:
-    run = ["run", f"--sanitizer={STANDIN / 'compute-sanitizer'}", "./client", "init"]
+    run = ["run", SANITIZER, "./client", "init"]
     analyze, baseline = ["analyze", "log"], f"--baseline={count}.json"
     (folder / "settings").write_text(_suppressions(count))
     (folder / "log").write_text(faulty_kernels(count))
@@ -54,12 +54,8 @@ def _times(count: int, folder: Path) -> dict[str, float]:
 
 def measure() -> list[tuple[str, str, bool]]:
     """Rows of the figure, what was measured, and whether that meets it."""
-    with tempfile.TemporaryDirectory() as name:
-        driver = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1", STANDIN / "driver.c"]
-        client = [STANDIN / "client.c", "libcuda.so.1", "-ldl"]
-        for output, inputs in (("libcuda.so.1", driver), ("client", client)):
-            subprocess.run(["cc", "-pthread", *inputs, "-o", output], cwd=name, check=True)
-        few, many = _times(FEW, Path(name)), _times(MANY, Path(name))
+    with standin_folder() as folder:
+        few, many = _times(FEW, folder), _times(MANY, folder)
     return [
         (
             f"Ten times {figure} ({FEW:,} to {MANY:,}): at most {GOAL} x the time",
