@@ -39,6 +39,10 @@ def test_parameter_types_keep_their_own_commas():
         (Frame("cudaMemcpy", module="/home/user/app"), True),
         (Frame("cublasSaxpy_v2", module="/home/user/lib/libcublas.so.13"), True),
         (Frame("cudaCopyChecked", "/home/user/app/util.cu", 1), False),
+        (Frame("pack", "/home/user/app/bits/pack.cu", 1), False),
+        (Frame("sort", "/usr/include/c++/13/bits/stl_algo.h", 1), True),
+        (Frame("solve", "/home/user/app/formmath.cu", 1), False),
+        (Frame("solve", module="/home/user/app/libformmath.so"), False),
         (Frame("cuda::launch(int)", "/home/user/cuda/include/cuda/launch.cuh", 1), False),
         (
             Frame(

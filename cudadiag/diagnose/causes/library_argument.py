@@ -41,7 +41,7 @@ CAUSE = Cause(
         "][Error][cusolver",
         "][Error][cutensor",
         needs=r"\[Error\]\[(?P<routine>\w+)\] (?P<why>.{1,200})",
-        unless=r"cuda\s?error|out of memory|alloc|launch|initiali[sz]|load",
+        unless=r"cuda\s?error|out of memory|alloc|launch|initiali[sz]|load|libmathdx|nvrtc",
         says="`{routine}` refused its arguments: {why}",
     )
     | meaning_of(

@@ -73,8 +73,9 @@ _SOURCE_LINE = loosely(
 )
 _FILE = re.compile(r"(?:\b[A-Za-z]:(?=\\))?[\w./\\+~-]+$")
 _FRAMEWORK = loosely(
-    r"torch|c10|\bTHC|aten[/\\]|tensorflow|xla|stream_executor|onnxruntime"
-    r"|nccl|ggml|kokkos|opencv|caffe|cupy|warp[/\\]|paddle|mxnet|rmm"
+    r"(?<![a-z])(?:lib|py|open)?(?:(?:torch|c10|xla|rmm|caffe|cupy)(?![a-z])|THC|(?:aten|warp)[/\\]"
+    r"|torch(?:vision|audio|inductor)|tensorflow|stream_executor|onnxruntime|ggml|kokkos|opencv"
+    r"|paddle|mxnet)|nccl"
 )
 _DRIVER_LOG = loosely(r"(?:\[[\d:.]{1,20}\]\[\d{1,20}\])?\[CUDA\]\[[EW]\]")
 _LINES_BETWEEN_FRAMES = 8

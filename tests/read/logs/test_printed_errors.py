@@ -98,3 +98,18 @@ def test_a_programs_own_sanitizer_lines_are_not_events():
     )
     (event,) = read_program_output(output, PHRASEBOOK)
     assert (event.error, event.origin, event.printed) == ("cudaErrorMemoryAllocation", None, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "is_the_users"),
+    [
+        ("formmath.cu", True),
+        ("flexlayer.cu", True),
+        ("calc10.cu", True),
+        ("/build/rmm/mr/device.hpp", False),
+        ("/pytorch/c10/cuda/CUDAStream.cpp", False),
+    ],
+)
+def test_a_users_file_is_not_taken_for_a_frameworks(tmp_path, file, is_the_users):
+    (found,) = report_of(tmp_path, f"CUDA error at {file}:12: out of memory\n").diagnostics
+    assert (found.location is not None) == is_the_users
