@@ -139,6 +139,13 @@ CAUSE = Cause(
         confidence="possible",
     )
     | meaning_of(
+        "kernel is not available",
+        needs=r"SM(?P<arch>\d\d+) kernel is not",
+        says="this build of SageAttention has no usable kernel for sm_{arch}",
+        fix="install a build for this GPU and this PyTorch, or build it on this machine",
+        confidence="possible",
+    )
+    | meaning_of(
         "no kernel found to launch!",
         says="the attention library has no kernel for this GPU and data type",
         fix="use float16 on a GPU before Ampere, or install a build for this GPU",

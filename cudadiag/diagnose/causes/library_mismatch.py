@@ -173,6 +173,16 @@ _WRONG_SYMBOLS = (
         confidence="possible",
     )
     | meaning_of(
+        "cudaGetErrorName symbol not found",
+        says="XLA could not load the CUDA runtime",
+        fix="install the framework with its own CUDA wheels, as with `pip install 'jax[cuda12]'`",
+    )
+    | meaning_of(
+        "ERROR: failed to open nvvm",
+        says="Numba could not load NVVM, the compiler library of the CUDA toolkit",
+        fix="install `numba-cuda` with its CUDA wheels, or set CUDA_HOME to a toolkit",
+    )
+    | meaning_of(
         "The specified procedure could not be found",
         needs=_LIBRARY,
         says="`{library}` met a DLL of another version",

@@ -35,6 +35,7 @@ CAUSE = Cause(
         "NVML Shared Library Not Found",
         "NVMLError_DriverNotLoaded",
         "CUDA driver not found",
+        "Could not dynamically load CUDA",
         topic="no-driver",
     )
     | meaning_of(
@@ -80,6 +81,19 @@ CAUSE = Cause(
         "no compatible GPUs were discovered",
         "libcuda.so cannot found",
         "Cannot run short-ranged nonbonded interactions on a GPU because no GPU",
+        says="the program found no GPU that it can use: {quoted}",
+        fix=_LOOK,
+        confidence="possible",
+    )
+    # Test runners and programs with a CPU path say these too, so they need a word of failure.
+    | meaning_of(
+        "no CUDA device",
+        "no compatible CUDA device",
+        "no CUDA capable device",
+        "no devices supporting CUDA",
+        "Could not find/initialize a specified accelerator device",
+        needs=r"error|exception|fatal|fail|abort|ggml",
+        unless=r"skip|warn|xfail|\binfo\b|fall(ing|s)? ?back",
         says="the program found no GPU that it can use: {quoted}",
         fix=_LOOK,
         confidence="possible",

@@ -33,6 +33,16 @@ CAUSE = Cause(
         confidence="possible",
     )
     | meaning_of(
+        "failed to register address",
+        needs=r"0x[0-9a-f]+ \(cuda\) length .{0,40} on md\[\d+\]=(?P<card>\w+)",
+        says="the network card {card} could not be given access to GPU memory",
+        fix=(
+            "load `nvidia-peermem` and check the BAR1 size in `nvidia-smi -q`; or go through the"
+            " host with `UCX_IB_GPU_DIRECT_RDMA=no`"
+        ),
+        confidence="possible",
+    )
+    | meaning_of(
         "Unable to enable peer access between",
         tolerated=True,
         says="two GPUs cannot reach each other's memory, so copies go through the host",

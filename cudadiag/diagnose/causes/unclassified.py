@@ -29,6 +29,14 @@ CAUSE = Cause(
         confidence="possible",
     )
     | meaning_of(
+        "Error Code 1: Cask (",
+        "Cask Error in",
+        says="TensorRT could not launch one of its kernels",
+        note="the likely causes, in order: invalid-handle, library-mismatch",
+        fix="see that the engine, its buffers and its stream belong to one CUDA context",
+        confidence="possible",
+    )
+    | meaning_of(
         "Failed to load CUDA module",
         says="Warp could not load a module's kernels",
         fix="the CUDA error that Warp printed before this gives the reason",
