@@ -11,7 +11,8 @@ from tests.cases import PROGRAMS
 )
 def test_a_static_runtime_alone_does_not_mean_stream_ordered_memory(nvcc, tmp_path, source, needs):
     command = [str(tmp_path / "app")]
-    subprocess.run([nvcc, "-arch=sm_90", PROGRAMS / source, "-o", *command], check=True)
+    flags = ["-arch=sm_90", f"-I{PROGRAMS / 'basic'}"]
+    subprocess.run([nvcc, *flags, PROGRAMS / source, "-o", *command], check=True)
     assert may_allocate_in_streams(command) == needs
     assert instrumented_file(command) is None
 
