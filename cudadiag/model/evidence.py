@@ -7,9 +7,12 @@ from typing import Literal
 from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.events import Event
 from cudadiag.model.gaps import Gap
+from cudadiag.model.hangs import Look
 from cudadiag.model.trace import Process
 
-Ending = Literal["exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork"]
+Ending = Literal[
+    "exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork", "stalled"
+]
 Sources = Mapping[str, Mapping[int, str]]
 """Excerpts of source files: path, then line number, then text."""
 
@@ -41,7 +44,8 @@ class Evidence:
     """`unreported` counts findings that the sanitizer did not print.
 
     `printed` are the events in the program's own output, which is trusted less than a tool's.
-    `was_stopped` says that the program was interrupted, or never started.
+    `was_stopped` says that the program was interrupted, or never started. `look` is where it
+    stood when it was cut short.
     """
 
     events: tuple[Event, ...] = ()
@@ -54,6 +58,7 @@ class Evidence:
     unreported: int = 0
     sanitizer_version: tuple[int, ...] = ()
     rank: int | None = None
+    look: Look | None = None
 
     def sees(self, wanted: Sight) -> bool:
         return self.coverage.sees(wanted)

@@ -8,11 +8,12 @@ from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.events import ApiError, Event, Notice
 from cudadiag.model.evidence import Evidence, Run
 from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.hangs import Look
 from cudadiag.model.trace import Process
 from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.program_output import read_program_output
 from cudadiag.read.tally import tally
-from cudadiag.recording.folder import OUTPUT, Recording
+from cudadiag.recording.folder import HANGS, OUTPUT, Recording
 
 _ENDINGS = {
     "timed-out": GapKind.TIMED_OUT,
@@ -44,6 +45,11 @@ def _run_gaps(run: Run, processes: tuple[Process, ...], coverage: Coverage) -> I
         yield (GapKind.CALLS_LOST if lost_calls and is_only_witness else GapKind.TRACE_FULL).gap()
 
 
+def _look(recording: Recording, run: Run) -> Look | None:
+    name = f"{run.tool}/{HANGS}"
+    return recording.decode(name, Look) if run.ending != "exited" and recording.read(name) else None
+
+
 def read_run(
     recording: Recording,
     run: Run,
@@ -67,6 +73,7 @@ def read_run(
         was_stopped=run.ending == "interrupted",
         sanitizer_version=manifest.sanitizer_version,
         rank=manifest.rank,
+        look=_look(recording, run),
     )
     evidence = add_own(recording, run, evidence)
     is_quiet = not (evidence.events or run.status or any(process.calls for process in processes))

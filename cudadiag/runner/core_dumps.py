@@ -2,9 +2,14 @@
 
 import contextlib
 import ctypes
+import os
 import shutil
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from cudadiag.host.driver import LIBRARY
 from cudadiag.model.gaps import Gap, GapKind
@@ -12,12 +17,16 @@ from cudadiag.model.trace import Trap
 from cudadiag.read.binary.mapping import UNREADABLE
 from cudadiag.read.dump.evidence import read_trap
 from cudadiag.recording.folder import DUMP_SUFFIX
+from cudadiag.runner.process_tree import is_running
 
 KEPT_BYTES = 512 << 20
 # With no memory in it, a dump holds only code and registers. Never add skip_abort: the program
 # would carry on with wrong results.
 _FLAGS = "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory"
 _HAS_FLAGS, _SKIPS_CONSTANTS = 12050, 12060
+DUMP_PIPE = "CUDA_COREDUMP_PIPE"
+# A dump that has begun takes longer the more warps there are.
+_START_SECONDS, _DUMP_SECONDS = 15, 60
 
 
 def _light(driver_version: int) -> dict[str, str]:
@@ -40,9 +49,38 @@ def dump_variables(folder: Path, driver_version: int) -> dict[str, str]:
     return _light(driver_version) | {
         "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
         "CUDA_COREDUMP_FILE": f"{folder}/%p{DUMP_SUFFIX}",
+        "CUDA_ENABLE_USER_TRIGGERED_COREDUMP": "1",
+        DUMP_PIPE: f"{folder}/%p.pipe",
         # Has the tracer wait for a dump that comes late.
         "CUDADIAG_DUMP_DIR": str(folder),
     }
+
+
+def _ask(folder: Path, pid: int) -> bool:
+    try:
+        # With no reader, a blocking open would wait for ever.
+        pipe = os.open(folder / f"{pid}.pipe", os.O_WRONLY | os.O_NONBLOCK)
+        with open(pipe, "wb", buffering=0) as stream:
+            return bool(stream.write(b"1\n"))
+    except OSError:
+        return False
+
+
+def request_dumps(
+    folder: Path, processes: list[psutil.Process], is_cancelled: Callable[[], bool]
+) -> dict[int, str]:
+    """By process, why its dump may be missing. The driver aborts a process once it is dumped."""
+    waiting = [process for process in processes if _ask(folder, process.pid)]
+    problems = {p.pid: "" if p in waiting else "the driver offers no core dump" for p in processes}
+    started = time.monotonic()
+    while waiting := list(filter(is_running, waiting)):
+        has_begun = any((folder / f"{p.pid}{DUMP_SUFFIX}").exists() for p in waiting)
+        seconds = time.monotonic() - started
+        if is_cancelled() or seconds > (_DUMP_SECONDS if has_begun else _START_SECONDS):
+            late = f"its core dump had not come after {seconds:.0f} s"
+            return problems | {process.pid: late for process in waiting}
+        time.sleep(0.02)
+    return problems
 
 
 def collect_dumps(source: Path, recording: Path) -> tuple[list[Trap], list[Gap]]:

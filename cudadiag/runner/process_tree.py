@@ -12,7 +12,7 @@ _SANITIZER_PARTS = ("compute-sanitiz", "TreeLauncher")
 _GONE = (psutil.Error, OSError)
 
 
-def _is_running(process: psutil.Process) -> bool:
+def is_running(process: psutil.Process) -> bool:
     with contextlib.suppress(*_GONE):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
@@ -48,7 +48,7 @@ class ProcessTree:
             if process not in self._seen and self._is_marked(process):
                 self._seen.add(process)
                 self._add_descendants(process)
-        self._seen = set(filter(_is_running, self._seen))
+        self._seen = set(filter(is_running, self._seen))
         return list(self._seen)
 
     def _is_sanitizer(self, process: psutil.Process) -> bool:
@@ -79,7 +79,7 @@ class ProcessTree:
 
     def _wait(self, processes: list[psutil.Process], seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while any(map(_is_running, processes)) and time.monotonic() < deadline:
+        while any(map(is_running, processes)) and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def end(self) -> None:

@@ -10,7 +10,7 @@ from cudadiag.host.sanitizer import Sanitizer
 from cudadiag.model.evidence import Run
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.trace import Process, distinct_stacks
-from cudadiag.recording.folder import OUTPUT, TRACE, encode
+from cudadiag.recording.folder import HANGS, OUTPUT, TRACE, encode
 from cudadiag.recording.mentions import Mentions
 from cudadiag.recording.traces import read_traces
 from cudadiag.runner.ctest import name_tests
@@ -69,13 +69,15 @@ class Recorder:
         setup = Setup(
             self._command, self._options, self._injection, self._sanitizer, folder, traces
         )
-        invocation, timeout = mode.invocation(setup), self._options.timeout
+        invocation = mode.invocation(setup)
         gaps = [] if repeated.is_whole else [GapKind.INPUT_NOT_REPEATED.gap(tool=mode.name)]
         with repeated.for_one_run() as stdin:
-            execution = supervise(invocation, supervision, timeout=timeout, stdin=stdin)
+            execution = supervise(invocation, supervision, self._options, stdin=stdin)
         _return_to(self._root)
         with showing_progress("reading the trace"):
             gaps += self._record(mode, setup, execution)
+        if execution.ending == "stalled":
+            gaps.append(GapKind.STALLED.gap(seconds=f"{self._options.stall:g}"))
         seconds = round(execution.seconds, 3)
         return Run(mode.name, execution.ending, execution.status, seconds, tuple(gaps))
 
@@ -83,6 +85,11 @@ class Recorder:
         folder, traces = setup.folder, setup.traces
         mentions = Mentions()
         mentions.add_output(execution.output.decode(errors="replace"))
+        if execution.look:
+            from cudadiag.recording.last_look import completed
+
+            look = completed(execution.look, execution.dumps, traces, folder, mentions)
+            (folder / HANGS).write_bytes(encode(look))
         gathered = mode.gather(setup, mentions)
         troubled = gathered.needs_calls or execution.status != 0 or execution.ending != "exited"
         processes, trace_gaps = read_traces(traces, mentions, troubled=troubled)

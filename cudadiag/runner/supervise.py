@@ -11,15 +11,20 @@ from pathlib import Path
 import psutil
 
 from cudadiag.model.evidence import Ending
+from cudadiag.model.hangs import Look
+from cudadiag.runner.core_dumps import DUMP_PIPE
 from cudadiag.runner.forwarding import Forwarder, forget_caught_signals, sparing_the_sanitizer
 from cudadiag.runner.injection import MARKER
 from cudadiag.runner.interruption import Interruption
 from cudadiag.runner.janitor import Janitor
+from cudadiag.runner.last_look import LastLook, announce_look
 from cudadiag.runner.modes.base import Invocation
+from cudadiag.runner.options import RunOptions
 from cudadiag.runner.process_tree import ProcessTree
 from cudadiag.runner.program import check_refusal
 from cudadiag.runner.relay import Relay
-from cudadiag.runner.status_line import status_text
+from cudadiag.runner.stall import is_stalled, progress_of
+from cudadiag.runner.status_line import showing_progress, status_text
 from cudadiag.runner.watch import LogWatch, current_waits
 
 _LOOK_INTERVAL = 0.5
@@ -27,6 +32,7 @@ _QUIET_SECONDS = 3.0
 _STRAY_SECONDS = 1.5
 _STUCK_AFTER_FORK_SECONDS = 2.0
 _FLOOD_REPORTS, _FLOOD_SECONDS = 900, 5.0
+_CUT_SHORT = ("stalled", "timed-out", "interrupted")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +48,7 @@ class Execution:
     """`strays` outlived the command; `stopped` names those of them that had to be ended.
 
     `flooders` were ended while the sanitizer was still counting their faults. `lost_output` says
-    why a stream could not be written.
+    why a stream could not be written. `dumps` are those that the `look` asked for, by process.
     """
 
     ending: Ending
@@ -53,6 +59,8 @@ class Execution:
     stopped: dict[int, str]
     flooders: tuple[int, ...]
     lost_output: dict[str, str]
+    look: Look | None
+    dumps: dict[int, str]
 
 
 def _hang_seconds() -> float:
@@ -64,12 +72,14 @@ def _hang_seconds() -> float:
 
 
 class _Watchdog:
-    """Decides, now and then, whether the sanitizer is stuck, and shows progress."""
+    """Decides, now and then, whether the sanitizer or the GPU is stuck, and shows progress."""
 
-    def __init__(self, tree: ProcessTree, relay: Relay, log: Path | None, traces: Path) -> None:
-        self._tree, self._relay = tree, relay
-        self._log = LogWatch(log) if log else None
-        self._traces = traces
+    def __init__(
+        self, tree: ProcessTree, relay: Relay, invocation: Invocation, stall: float | None
+    ) -> None:
+        self._tree, self._relay, self._invocation, self._stall = tree, relay, invocation, stall
+        self._log = LogWatch(invocation.log) if invocation.log else None
+        self._traces = Path(invocation.environment[MARKER])
         self._last_report = self._last_life = time.monotonic()
         self.flooders: list[int] = []
 
@@ -92,8 +102,39 @@ class _Watchdog:
                     program[wait.pid].kill()
         return None
 
+    def _has_stalled(self, seconds: float) -> bool:
+        pids = (int(path.stem) for path in self._traces.glob("*.progress"))
+        block = self._invocation.launches_block
+        watched = {pid: progress_of(self._traces, pid, launches_block=block) for pid in pids}
+        # Listing the live processes is slow, so that is left until it matters.
+        if not is_stalled(filter(None, watched.values()), seconds):
+            return False
+        live = (watched.get(process.pid) for process in self._tree.program(search_strays=True))
+        return is_stalled(filter(None, live), seconds)
+
+    def last_look(
+        self, ending: Ending, seconds: float, interruption: Interruption
+    ) -> tuple[Look, dict[int, str]]:
+        """Another Ctrl-C gives up on a slow dump."""
+        announce_look(self._traces)
+        look = Look(time.time_ns(), round(seconds, 3), is_stall=ending == "stalled")
+        looker = LastLook(
+            self._traces,
+            self._tree.program(search_strays=True),
+            can_dump=DUMP_PIPE in self._invocation.environment and not self._log,
+            launches_block=self._invocation.launches_block,
+        )
+        was_asked, interruption.is_asked = interruption.is_asked, False
+        try:
+            with showing_progress("looking at the program before ending it"):
+                return looker.take(look, lambda: interruption.is_asked)
+        finally:
+            interruption.is_asked |= was_asked
+
     def look(self, elapsed: float) -> Ending | None:
         ending = self._check_sanitizer(self._log) if self._log else None
+        if not ending and self._stall and self._has_stalled(self._stall):
+            ending = "stalled"
         status = status_text("running", elapsed)
         reports = f", {self._log.reports:,} sanitizer reports so far" if self._log else ""
         self._relay.show_status(status + reports, _QUIET_SECONDS)
@@ -146,21 +187,25 @@ def _start(invocation: Invocation, relay: Relay, stdin: int | None) -> subproces
 
 
 def supervise(
-    invocation: Invocation, supervision: Supervision, *, timeout: float | None, stdin: int | None
+    invocation: Invocation, supervision: Supervision, options: RunOptions, *, stdin: int | None
 ) -> Execution:
     marker, log, relay = invocation.environment[MARKER], invocation.log, Relay()
-    started = time.monotonic()
+    started, interruption = time.monotonic(), supervision.interruption
     supervision.janitor.will_end(marker)
-    with supervision.interruption.program_running():
+    with interruption.program_running():
         process = _start(invocation, relay, stdin)
         root = psutil.Process(process.pid)
         supervision.janitor.will_end(marker, root)
         tree = ProcessTree(root, marker, under_sanitizer=log is not None)
-        watchdog = _Watchdog(tree, relay, log, Path(marker))
+        watchdog = _Watchdog(tree, relay, invocation, options.stall)
         try:
             with closing(Forwarder(tree)) as forwarder:
-                ending = _wait(process, watchdog, forwarder, timeout, supervision.interruption)
+                ending = _wait(process, watchdog, forwarder, options.timeout, interruption)
             seconds = time.monotonic() - started
+            is_cut = ending in _CUT_SHORT
+            look, dumps = (
+                watchdog.last_look(ending, seconds, interruption) if is_cut else (None, {})
+            )
             exited = ending == "exited"
             strays, stopped = tree.wait_for_strays(_STRAY_SECONDS) if exited else (set(), {})
         finally:
@@ -169,4 +214,6 @@ def supervise(
     status = process.wait()
     output = relay.finish(patience=None if exited else 2)
     flooders = tuple(dict.fromkeys(watchdog.flooders))
-    return Execution(ending, status, seconds, output, strays, stopped, flooders, relay.failures)
+    return Execution(
+        ending, status, seconds, output, strays, stopped, flooders, relay.failures, look, dumps
+    )

@@ -22,5 +22,5 @@ def _run_the_users_own() -> None:
 
 
 if __name__ == "sitecustomize":
-    __import__("_cudadiag_hook").watch_imports()
+    __import__("_cudadiag_hook").start()
     _run_the_users_own()

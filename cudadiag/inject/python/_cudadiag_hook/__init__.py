@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from .notes import attempt
+from .threads import answer_signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 # The module to wait for, the file that then acts on it, and the framework whose pool is at stake.
 _STEPS = {
     "torch.cuda": ("pytorch", "PyTorch"),
+    "torch.distributed.distributed_c10d": ("process_group", ""),
     "cupy": ("cupy", "CuPy"),
     "jax": ("jax", "JAX"),
     "tensorflow": ("tensorflow", "TensorFlow"),
@@ -53,5 +55,6 @@ class _ImportWatcher:
         return spec
 
 
-def watch_imports() -> None:
+def start() -> None:
+    attempt(answer_signal, "prepare to show the Python threads")
     sys.meta_path.insert(0, _ImportWatcher())

@@ -1,0 +1,95 @@
+"""Notes where each process stands, just before a run is cut short."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from cudadiag.cuda.ranks import rank_in
+from cudadiag.model.hangs import LEAST_HANG_SECONDS, Look, Standing
+from cudadiag.runner.core_dumps import request_dumps
+from cudadiag.runner.host_threads import thread_stacks
+from cudadiag.runner.stall import progress_of
+from cudadiag.runner.watch import current_waits
+
+_THREADS_SECONDS = 5.0
+_SECOND_LOOK_SECONDS = 1.0
+
+
+def _noted_ranks(traces: Path) -> dict[int, int]:
+    notes = ((path.stem, path.read_text()) for path in traces.glob("*.rank"))
+    return {int(pid): int(rank) for pid, rank in notes if pid.isdecimal() and rank.isdecimal()}
+
+
+def _launched_rank(process: psutil.Process) -> int | None:
+    with suppress(psutil.Error, OSError):
+        return rank_in(process.environ())
+    return None
+
+
+def _ranks(traces: Path, program: dict[int, psutil.Process]) -> dict[int, int]:
+    """A rank's wrapper script and its workers have its variables too, so one process is chosen."""
+    ranks = _noted_ranks(traces)
+    users = {int(path.name.split("-")[0]) for path in traces.glob("*.trace")}
+    for pid in sorted(program, key=lambda pid: (pid not in users, pid)):
+        rank = _launched_rank(program[pid])
+        if rank is not None and pid not in ranks and rank not in ranks.values():
+            ranks[pid] = rank
+    return ranks
+
+
+class LastLook:
+    """`can_dump` says that the driver will write a core dump when it is asked to."""
+
+    def __init__(
+        self, traces: Path, program: list[psutil.Process], *, can_dump: bool, launches_block: bool
+    ) -> None:
+        self._traces, self._can_dump, self._launches_block = traces, can_dump, launches_block
+        self._program = {process.pid: process for process in program}
+
+    def _on_the_gpu(self) -> Iterator[Standing]:
+        ranks = _ranks(self._traces, self._program)
+        for pid in sorted({*self._program, *ranks}, key=lambda pid: (pid not in ranks, pid)):
+            standing = Standing(pid, ranks.get(pid), has_ended=pid not in self._program)
+            progress = progress_of(self._traces, pid, launches_block=self._launches_block)
+            if progress and not standing.has_ended:
+                quiet = max(progress.checked - progress.moved, 0)
+                standing = replace(standing, quiet=quiet, work=progress.work)
+            yield standing
+
+    def _with_threads(self, standings: list[Standing]) -> Iterator[Standing]:
+        deadline = time.monotonic() + _THREADS_SECONDS
+        for standing in standings:
+            process = self._program.get(standing.pid)
+            is_due = process and time.monotonic() < deadline
+            threads = thread_stacks(process, self._traces) if process and is_due else ()
+            is_still = bool(threads) and threads[:1] == standing.threads[:1]
+            yield replace(standing, threads=threads or standing.threads, is_still=is_still)
+
+    def _seems_hung(self, standing: Standing, look: Look) -> bool:
+        """A dump aborts its process, which then cannot tidy up, so a healthy one is spared."""
+        if standing.quiet is not None:
+            return any(look.is_long(standing.quiet, work.longest) for work in standing.work)
+        waits = current_waits(self._traces, [] if standing.has_ended else [standing.pid])
+        return any(wait.seconds >= LEAST_HANG_SECONDS for wait in waits)
+
+    def take(self, look: Look, is_cancelled: Callable[[], bool]) -> tuple[Look, dict[int, str]]:
+        """Also returns the processes that were asked for a dump, each with what went wrong."""
+        standings = list(self._with_threads(list(self._on_the_gpu())))
+        if len({standing.rank for standing in standings} - {None}) > 1 and not is_cancelled():
+            # Any healthy rank is often inside a collective, but does not stay there.
+            time.sleep(_SECOND_LOOK_SECONDS)
+            standings = list(self._with_threads(standings))
+        hung = [s.pid for s in standings if self._can_dump and self._seems_hung(s, look)]
+        asked = request_dumps(self._traces, [self._program[pid] for pid in hung], is_cancelled)
+        return replace(look, standings=tuple(standings)), asked
+
+
+def announce_look(traces: Path) -> None:
+    """Tells the tracer that a Ctrl-C reached cudadiag too, which will end the program."""
+    with suppress(OSError):
+        os.close(os.open(traces / "looking", os.O_CREAT, 0o600))
