@@ -15,6 +15,8 @@ Poll = Literal["", "memory", "lock", "barrier"]
 WorkKind = Literal["kernel", "copy", "host-function"]
 
 LEAST_HANG_SECONDS = 2.0
+NEARBY_LINES = 60
+WARPS_PER_BLOCK = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +41,15 @@ class RunningKernel:
     launch: Launch
     positions: tuple[Position, ...]
 
+    def lines(self) -> set[tuple[str, int]]:
+        """The source that a diagnosis reads: around each place, up to its function's head."""
+        stacks = {stack for place in self.positions for stack in (place.stack, *place.loops)}
+        places = {(frame.file, frame.line) for stack in stacks for frame in stack if frame.line}
+        return {near for file, line in places for near in lines_around(file, line)}
 
-WARPS_PER_BLOCK = 32
+
+def lines_around(file: str, line: int) -> set[tuple[str, int]]:
+    return {(file, near) for near in range(max(line - NEARBY_LINES, 1), line + NEARBY_LINES)}
 
 
 def flat_index(index: Dim3, shape: Dim3) -> int:
@@ -91,33 +100,35 @@ class Look:
     standings: tuple[Standing, ...] = ()
     is_stall: bool = False
 
-    def is_long(self, seconds: float, longest_before: float | None = None) -> bool:
+    def is_long(self, seconds: float, longest_before: float = 0) -> bool:
         """Whether a wait is too long to be only where a healthy run happened to be cut."""
-        is_unusual = seconds >= max(5.0, 20 * (longest_before or 0))
+        is_unusual = seconds >= max(5, 20 * longest_before, min(60, self.seconds / 4))
         return self.is_stall or is_unusual or seconds >= max(LEAST_HANG_SECONDS, self.seconds / 2)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hang(Event):
-    """A kernel that had not ended. `is_certain` says that it had started, and was not just queued.
+    """A kernel that had not ended. Without `is_timed`, `work.seconds` counts from its launch.
 
-    Without `is_timed`, `work.seconds` is only the time since its launch.
+    `others` were running beside it. `ranks` says where the job's other ranks were.
     """
 
     work: Work | None = None
     running: RunningKernel | None = None
     is_timed: bool = False
-    is_certain: bool = True
+    others: tuple[RunningKernel, ...] = ()
+    ranks: tuple["RankPlace", ...] = ()
+    standing: Standing
 
 
 @dataclass(frozen=True, slots=True)
 class RankPlace:
-    """`collective` names the one that the rank waits in, if it does."""
+    """`collective` is the one that it waits in, if any. `on_gpu` says that its kernel runs."""
 
     standing: Standing
     stack: Stack
     collective: str = ""
-    gpu_seconds: float = 0.0
+    on_gpu: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudadiag.cuda.frames import user_frames
+from cudadiag.cuda.kernels import kernel_wrapper
+from cudadiag.cuda.names import short_name
 from cudadiag.model.frames import Frame, Stack
-from cudadiag.model.hangs import Look, Standing
+from cudadiag.model.hangs import Look, Standing, lines_around
 from cudadiag.model.trace import Call, Process
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
-from cudadiag.read.dump.warps import read_running_kernels
+from cudadiag.read.dump.evidence import read_kernels
 from cudadiag.read.trace.process import Trace
 from cudadiag.recording.folder import DUMP_SUFFIX
 from cudadiag.recording.mentions import Mentions
@@ -23,8 +25,7 @@ def _with_dump(standing: Standing, problem: str, traces: Path, recording: Path) 
     """The dump of a fault stays where the mode will find it."""
     path = traces / f"{standing.pid}{DUMP_SUFFIX}"
     try:
-        with mapped(str(path)) as data:
-            kernels = read_running_kernels(data)
+        kernels = read_kernels(path)
     except UNREADABLE as error:
         path.unlink(missing_ok=True)
         return replace(standing, dump_problem=problem or f"its core dump is unreadable ({error})")
@@ -79,7 +80,11 @@ def _mention(standing: Standing, mentions: Mentions) -> None:
     stacks = [*standing.threads, *(work.call.stack for work in standing.work if work.call)]
     mentions.lines.update((f.file, f.line) for stack in stacks for f in user_frames(stack))
     for kernel in standing.kernels or ():
-        mentions.add_running(kernel)
+        mentions.lines |= kernel.lines()
+        mentions.kernels.add(short_name(kernel.launch.kernel.signature))
+    for call in (work.call for work in standing.work):
+        if call and (frame := kernel_wrapper(call)):
+            mentions.lines |= lines_around(frame.file, frame.line)
 
 
 def completed(

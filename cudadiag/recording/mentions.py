@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from cudadiag.cuda.names import short_name
 from cudadiag.model.frames import Stack
-from cudadiag.model.hangs import RunningKernel
 
 _XML_LINE = re.compile(r"<path>([^<]+)</path>\s*<line>(\d{1,9})</line>")
 _XML_KERNEL_PART = re.compile(r"<(where|deviceStack)>.*?</\1>", re.DOTALL)
@@ -35,14 +34,6 @@ class Mentions:
         for frame in device_stack:
             self._add_kernel_line(frame.file, frame.line)
         self.kernels.update(short_name(frame.function) for frame in device_stack)
-
-    def add_running(self, kernel: RunningKernel) -> None:
-        """A loop's step may come at the end of its body, below where its warps are."""
-        stacks = {stack for place in kernel.positions for stack in (place.stack, *place.loops)}
-        for stack in stacks:
-            self.add(stack)
-            for frame in (frame for frame in stack if frame.line):
-                self._add_kernel_line(frame.file, frame.line + _LINES_ABOVE_A_FAULT // 2)
 
     def add_sanitizer_logs(self, text: str, xml: str) -> None:
         lines = {(html.unescape(path), line) for path, line in set(_XML_LINE.findall(xml))}

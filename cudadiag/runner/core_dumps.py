@@ -25,8 +25,6 @@ KEPT_BYTES = 512 << 20
 _FLAGS = "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory"
 _HAS_FLAGS, _SKIPS_CONSTANTS = 12050, 12060
 DUMP_PIPE = "CUDA_COREDUMP_PIPE"
-# A dump that has begun takes longer the more warps there are.
-_START_SECONDS, _DUMP_SECONDS = 15, 60
 
 
 def _light(driver_version: int) -> dict[str, str]:
@@ -67,16 +65,17 @@ def _ask(folder: Path, pid: int) -> bool:
 
 
 def request_dumps(
-    folder: Path, processes: list[psutil.Process], is_cancelled: Callable[[], bool]
+    folder: Path, processes: list[psutil.Process], gives_up: Callable[[float], bool]
 ) -> dict[int, str]:
-    """By process, why its dump may be missing. The driver aborts a process once it is dumped."""
+    """By process, why its dump may be missing. The driver aborts a process once it is dumped.
+
+    The file appears only near the end, so a slow dump looks like one that never comes.
+    """
     waiting = [process for process in processes if _ask(folder, process.pid)]
     problems = {p.pid: "" if p in waiting else "the driver offers no core dump" for p in processes}
     started = time.monotonic()
     while waiting := list(filter(is_running, waiting)):
-        has_begun = any((folder / f"{p.pid}{DUMP_SUFFIX}").exists() for p in waiting)
-        seconds = time.monotonic() - started
-        if is_cancelled() or seconds > (_DUMP_SECONDS if has_begun else _START_SECONDS):
+        if gives_up(seconds := time.monotonic() - started):
             late = f"its core dump had not come after {seconds:.0f} s"
             return problems | {process.pid: late for process in waiting}
         time.sleep(0.02)

@@ -1,6 +1,5 @@
 """Notes where each process stands, just before a run is cut short."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ from cudadiag.cuda.ranks import rank_in
 from cudadiag.model.hangs import LEAST_HANG_SECONDS, Look, Standing
 from cudadiag.runner.core_dumps import request_dumps
 from cudadiag.runner.host_threads import thread_stacks
-from cudadiag.runner.stall import progress_of
+from cudadiag.runner.stall import ProgressWatch
 from cudadiag.runner.watch import current_waits
 
 _THREADS_SECONDS = 5.0
@@ -46,16 +45,16 @@ class LastLook:
     """`can_dump` says that the driver will write a core dump when it is asked to."""
 
     def __init__(
-        self, traces: Path, program: list[psutil.Process], *, can_dump: bool, launches_block: bool
+        self, traces: Path, program: list[psutil.Process], watch: ProgressWatch, *, can_dump: bool
     ) -> None:
-        self._traces, self._can_dump, self._launches_block = traces, can_dump, launches_block
+        self._traces, self._can_dump, self._watch = traces, can_dump, watch
         self._program = {process.pid: process for process in program}
 
     def _on_the_gpu(self) -> Iterator[Standing]:
-        ranks = _ranks(self._traces, self._program)
+        ranks, watched = _ranks(self._traces, self._program), self._watch.latest()
         for pid in sorted({*self._program, *ranks}, key=lambda pid: (pid not in ranks, pid)):
             standing = Standing(pid, ranks.get(pid), has_ended=pid not in self._program)
-            progress = progress_of(self._traces, pid, launches_block=self._launches_block)
+            progress = watched.get(pid)
             if progress and not standing.has_ended:
                 quiet = max(progress.checked - progress.moved, 0)
                 standing = replace(standing, quiet=quiet, work=progress.work)
@@ -77,19 +76,13 @@ class LastLook:
         waits = current_waits(self._traces, [] if standing.has_ended else [standing.pid])
         return any(wait.seconds >= LEAST_HANG_SECONDS for wait in waits)
 
-    def take(self, look: Look, is_cancelled: Callable[[], bool]) -> tuple[Look, dict[int, str]]:
+    def take(self, look: Look, gives_up: Callable[[float], bool]) -> tuple[Look, dict[int, str]]:
         """Also returns the processes that were asked for a dump, each with what went wrong."""
         standings = list(self._with_threads(list(self._on_the_gpu())))
-        if len({standing.rank for standing in standings} - {None}) > 1 and not is_cancelled():
+        if len({standing.rank for standing in standings} - {None}) > 1 and not gives_up(0):
             # Any healthy rank is often inside a collective, but does not stay there.
             time.sleep(_SECOND_LOOK_SECONDS)
             standings = list(self._with_threads(standings))
         hung = [s.pid for s in standings if self._can_dump and self._seems_hung(s, look)]
-        asked = request_dumps(self._traces, [self._program[pid] for pid in hung], is_cancelled)
+        asked = request_dumps(self._traces, [self._program[pid] for pid in hung], gives_up)
         return replace(look, standings=tuple(standings)), asked
-
-
-def announce_look(traces: Path) -> None:
-    """Tells the tracer that a Ctrl-C reached cudadiag too, which will end the program."""
-    with suppress(OSError):
-        os.close(os.open(traces / "looking", os.O_CREAT, 0o600))

@@ -17,13 +17,13 @@ from cudadiag.runner.forwarding import Forwarder, forget_caught_signals, sparing
 from cudadiag.runner.injection import MARKER
 from cudadiag.runner.interruption import Interruption
 from cudadiag.runner.janitor import Janitor
-from cudadiag.runner.last_look import LastLook, announce_look
+from cudadiag.runner.launcher import rank_among_many
 from cudadiag.runner.modes.base import Invocation
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.process_tree import ProcessTree
 from cudadiag.runner.program import check_refusal
 from cudadiag.runner.relay import Relay
-from cudadiag.runner.stall import is_stalled, progress_of
+from cudadiag.runner.stall import ProgressWatch
 from cudadiag.runner.status_line import showing_progress, status_text
 from cudadiag.runner.watch import LogWatch, current_waits
 
@@ -63,23 +63,24 @@ class Execution:
     dumps: dict[int, str]
 
 
-def _hang_seconds() -> float:
-    """How long the sanitizer may be silent with no program left to check."""
+def _seconds_in(variable: str, default: float) -> float:
     try:
-        return float(os.environ.get("CUDADIAG_HANG_SECONDS", "60"))
+        return float(os.environ.get(variable, default))
     except ValueError:
-        return 60
+        return default
 
 
 class _Watchdog:
     """Decides, now and then, whether the sanitizer or the GPU is stuck, and shows progress."""
 
     def __init__(
-        self, tree: ProcessTree, relay: Relay, invocation: Invocation, stall: float | None
+        self, tree: ProcessTree, relay: Relay, invocation: Invocation, options: RunOptions
     ) -> None:
-        self._tree, self._relay, self._invocation, self._stall = tree, relay, invocation, stall
+        self._tree, self._relay = tree, relay
         self._log = LogWatch(invocation.log) if invocation.log else None
         self._traces = Path(invocation.environment[MARKER])
+        self._progress = ProgressWatch(self._traces, options, invocation.environment)
+        self._offers_dumps = DUMP_PIPE in invocation.environment and not invocation.log
         self._last_report = self._last_life = time.monotonic()
         self.flooders: list[int] = []
 
@@ -88,7 +89,8 @@ class _Watchdog:
         if log.has_grown():
             self._last_report = now
         self._last_life = now if program else max(self._last_life, self._last_report)
-        if now - self._last_life > _hang_seconds():
+        # The sanitizer is silent, with no program left to check.
+        if now - self._last_life > _seconds_in("CUDADIAG_HANG_SECONDS", 60):
             return "hung"
         waits = current_waits(self._traces, program)
         if any(w.forked_after_init and w.seconds > _STUCK_AFTER_FORK_SECONDS for w in waits):
@@ -102,38 +104,37 @@ class _Watchdog:
                     program[wait.pid].kill()
         return None
 
-    def _has_stalled(self, seconds: float) -> bool:
-        pids = (int(path.stem) for path in self._traces.glob("*.progress"))
-        block = self._invocation.launches_block
-        watched = {pid: progress_of(self._traces, pid, launches_block=block) for pid in pids}
-        # Listing the live processes is slow, so that is left until it matters.
-        if not is_stalled(filter(None, watched.values()), seconds):
-            return False
-        live = (watched.get(process.pid) for process in self._tree.program(search_strays=True))
-        return is_stalled(filter(None, live), seconds)
+    def _live_pids(self) -> set[int]:
+        return {process.pid for process in self._tree.program(search_strays=True)}
 
     def last_look(
         self, ending: Ending, seconds: float, interruption: Interruption
     ) -> tuple[Look, dict[int, str]]:
         """Another Ctrl-C gives up on a slow dump."""
-        announce_look(self._traces)
+        with suppress(OSError):
+            # Tells the tracer that a Ctrl-C reached cudadiag too, which will end the program.
+            (self._traces / "looking").touch()
+        from cudadiag.runner.last_look import LastLook
+
         look = Look(time.time_ns(), round(seconds, 3), is_stall=ending == "stalled")
-        looker = LastLook(
-            self._traces,
-            self._tree.program(search_strays=True),
-            can_dump=DUMP_PIPE in self._invocation.environment and not self._log,
-            launches_block=self._invocation.launches_block,
-        )
         was_asked, interruption.is_asked = interruption.is_asked, False
+        # A launcher that ends a job soon kills what is left of it, recordings and all.
+        is_hurried = was_asked and rank_among_many() is not None
+        can_dump = self._offers_dumps and not is_hurried
+        program = self._tree.program(search_strays=True)
+        looker = LastLook(self._traces, program, self._progress, can_dump=can_dump)
+        patience = _seconds_in("CUDADIAG_DUMP_SECONDS", 25 if was_asked else 90)
         try:
             with showing_progress("looking at the program before ending it"):
-                return looker.take(look, lambda: interruption.is_asked)
+                return looker.take(look, lambda waited: interruption.is_asked or waited > patience)
         finally:
             interruption.is_asked |= was_asked
 
     def look(self, elapsed: float) -> Ending | None:
         ending = self._check_sanitizer(self._log) if self._log else None
-        if not ending and self._stall and self._has_stalled(self._stall):
+        has_faulted = bool(self._log and self._log.bad_accesses)
+        self._progress.request_checks(elapsed, has_faulted=has_faulted)
+        if not ending and self._progress.has_stalled(self._live_pids):
             ending = "stalled"
         status = status_text("running", elapsed)
         reports = f", {self._log.reports:,} sanitizer reports so far" if self._log else ""
@@ -197,7 +198,7 @@ def supervise(
         root = psutil.Process(process.pid)
         supervision.janitor.will_end(marker, root)
         tree = ProcessTree(root, marker, under_sanitizer=log is not None)
-        watchdog = _Watchdog(tree, relay, invocation, options.stall)
+        watchdog = _Watchdog(tree, relay, invocation, options)
         try:
             with closing(Forwarder(tree)) as forwarder:
                 ending = _wait(process, watchdog, forwarder, options.timeout, interruption)

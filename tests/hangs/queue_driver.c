@@ -39,7 +39,7 @@ static void *dump_on_request(void *unused) {
   path_from("CUDA_COREDUMP_PIPE", path);
   if (mkfifo(path, 0600) || read(open(path, O_RDWR), &letter, 1) != 1) return unused;
   path_from("CUDA_COREDUMP_FILE", path);
-  if (getenv("STANDIN_DUMP") && !link(getenv("STANDIN_DUMP"), path)) abort();
+  if (getenv("STANDIN_DUMP") && !symlink(getenv("STANDIN_DUMP"), path)) abort();
   return unused;
 }
 

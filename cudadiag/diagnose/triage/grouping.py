@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from cudadiag.cuda import errors
-from cudadiag.cuda.frames import user_frames
+from cudadiag.cuda.frames import calling_library, user_frames
 from cudadiag.cuda.names import short_name
+from cudadiag.diagnose.hangs.incidents import hang_incidents
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.triage.correlation import join_assertion, join_error, join_fault
 from cudadiag.diagnose.triage.leaks import without_false_leaks
@@ -54,13 +55,23 @@ def _is_driver_message(event: ApiError) -> bool:
     return event.error is None and not event.api and event.text.startswith(DRIVER_MESSAGE)
 
 
+def _is_the_tracers(event: ApiError) -> bool:
+    """It asks about kernels, and its thread that checks progress can meet the program's error."""
+    if event.api.endswith(_TRACER_QUESTIONS) or "paramIndex" in event.text:
+        return True
+    if event.api != "cuEventQuery":
+        return False
+    is_ours = any("libcudadiag_tracer" in frame.module for frame in event.stack)
+    return is_ours and not (user_frames(event.stack) or calling_library(event.stack))
+
+
 def _with_messages(events: Iterable[Event]) -> Iterator[Event]:
     """The sanitizer prints the driver's explanations as records of their own, before the error."""
     waiting: list[ApiError] = []
     for event in events:
         if not isinstance(event, ApiError):
             yield event
-        elif event.api.endswith(_TRACER_QUESTIONS) or "paramIndex" in event.text:
+        elif _is_the_tracers(event):
             continue
         elif _is_driver_message(event):
             waiting.append(event)
@@ -112,7 +123,7 @@ def group(evidence: Evidence) -> list[Incident]:
     events = without_false_leaks(list(_with_messages(evidence.events)), evidence)
     incidents = _group((event for event in events if not isinstance(event, Assertion)), evidence)
     incidents += _group(unreported_failures(evidence, incidents), evidence)
-    incidents += [*stuck_children(evidence), *library_refusals(evidence)]
+    incidents += [*stuck_children(evidence), *library_refusals(evidence), *hang_incidents(evidence)]
     if evidence.sees(Sight.TRAPS):
         incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]

@@ -94,19 +94,38 @@ class Merger:
     def __init__(self) -> None:
         self._merged: dict[Hashable, _Merged] = {}
         self._failed_ranks = 0
+        self._waiting_ranks = 0
 
     def add(self, diagnostics: Iterable[Diagnostic], failed_ranks: Iterable[int] = ()) -> None:
         """`failed_ranks` are those whose program failed or was ended, for whatever reason."""
+        failed = _as_bits(failed_ranks)
         for diagnostic in diagnostics:
             self._merged.setdefault(_key(diagnostic), _Merged(diagnostic)).add(diagnostic)
-        self._failed_ranks |= _as_bits(failed_ranks)
+            # A run that held other ranks too has already compared them.
+            if cause_of(diagnostic).waits_for_others and _as_bits(diagnostic.ranks) == failed:
+                self._waiting_ranks |= failed
+        self._failed_ranks |= failed
+
+    def _blame_absent_ranks(self, found: Diagnostic) -> Diagnostic:
+        """Ranks that were recorded one by one: those that did not wait are the ones to look at."""
+        absent = _from_bits(self._failed_ranks & ~self._waiting_ranks)
+        waits = cause_of(found).waits_for_others and _as_bits(found.ranks) & self._waiting_ranks
+        if not (absent and waits):
+            return found
+        who, waiting = ranks_text(absent), ranks_text(found.ranks)
+        return replace(
+            found,
+            message=f"{who} did not join a collective, which holds up {waiting}",
+            ranks=absent,
+            help=(f"find why {who} took another way; a gap shows where an idle rank stood",),
+        )
 
     def _blame_first_rank(self, found: list[Diagnostic]) -> list[Diagnostic]:
         """The ranks that failed with no cause of their own go under the earliest cause."""
         ranked = [d for d in found if _is_root(d) and d.ranks]
         roots = [d for d in ranked if not _may_follow_a_peer(d)]
         if not roots:
-            return found
+            return list(map(self._blame_absent_ranks, found))
         first = min(roots, key=lambda diagnostic: diagnostic.time or 1 << 64)
         followers = [d for d in ranked if _may_follow_a_peer(d) and not 0 < d.time < first.time]
         added = list(map(_as_consequence, followers))

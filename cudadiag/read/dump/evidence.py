@@ -7,6 +7,7 @@ from cudadiag.model.coverage import Sight, unrun
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import GapKind
+from cudadiag.model.hangs import Look, RunningKernel, Standing
 from cudadiag.model.trace import Trap
 from cudadiag.read.binary.elf import ELF_MAGIC
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
@@ -29,6 +30,22 @@ def read_trap(path: Path) -> Trap | None:
         return read_core_dump(data)
 
 
+def read_kernels(path: Path) -> tuple[RunningKernel, ...] | None:
+    from cudadiag.read.dump.warps import read_running_kernels
+
+    with mapped(str(path)) as data:
+        return read_running_kernels(data)
+
+
+def _hung(kernels: tuple[RunningKernel, ...], root: Path) -> Evidence:
+    places = {place for kernel in kernels for place in kernel.lines()}
+    return Evidence(
+        coverage=unrun(GapKind.DUMP_ALONE.gap(), sight=Sight.TRAPS),
+        sources=read_sources(places, root, confined=True),
+        look=Look(0, 0, (Standing(0, kernels=kernels),)),
+    )
+
+
 def read_dump_file(path: Path, root: Path) -> Evidence:
     from cudadiag.read.dump.tables import is_core_dump
 
@@ -37,9 +54,12 @@ def read_dump_file(path: Path, root: Path) -> Evidence:
         raise InputError(f"{path} is a binary, but not a GPU core dump; {advice}")
     try:
         trap = read_trap(path)
+        kernels = None if trap else read_kernels(path)
     except UNREADABLE as error:
         problem = f"the core dump {path} is damaged: {error}"
         raise InputError(f"{problem}; copy or make it again") from error
+    if kernels:
+        return _hung(kernels, root)
     if trap is None:
         return Evidence(coverage=unrun(GapKind.DUMP_WITHOUT_FAULT.gap(file=path)))
     places = {(frame.file, frame.line) for frame in trap.stack}

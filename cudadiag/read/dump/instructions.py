@@ -8,12 +8,15 @@ from cudadiag.model.hangs import Poll, Wait
 SIZE = 16
 _FIRST_KNOWN_ARCH, _FIRST_SPLIT_BRANCH = 70, 90
 _BRANCH, _SLEEP, _TRY_BARRIER = 0x147, 0x15D, 0x1A7
-_WAITS: dict[int, Wait] = {0x11D: "barrier", 0x1C7: "barrier", 0x141: "warp", 0x148: "warp"}
+_BARRIERS, _WARP_WAITS = {0x11D, 0x1C7}, {0x141, 0x148}
+# Lower opcodes work on registers alone.
+_FIRST_OUTWARD, _LOAD_CONSTANT = 0x110, 0x182
+_LONGEST_RUN_ON = 12
 _SWAPS = {0x1A9, 0x18B, 0x18D}
 _ATOMICS = {0x1A8, 0x18A, 0x18C, *_SWAPS}
 _LOADS = {0x180, 0x181, 0x184}
 _GLOBAL_STORES = {0x185, 0x186, 0x18E, 0x1A6}
-_FLOAT_ARITHMETIC = {0x020, 0x021, 0x023, 0x028, 0x029, 0x02B, 0x030, 0x031, 0x032, 0x108}
+_FLOAT_ARITHMETIC = {0x020, 0x021, 0x023, 0x028, 0x029, 0x02B, 0x108}
 _LONGEST_PLAIN_POLL = 12
 
 
@@ -30,9 +33,21 @@ class Code:
             (span for span in spans if start <= span[0] <= span[1]), key=lambda s: s[1] - s[0]
         )
 
-    def wait_before(self, address: int) -> Wait:
-        """A thread that waits has already moved on to the next instruction."""
-        return _WAITS.get(self._opcodes.get(address - SIZE, 0), "")
+    def _is_outward(self, address: int) -> bool:
+        opcode = self._opcodes.get(address, _FIRST_OUTWARD)
+        return opcode >= _FIRST_OUTWARD and opcode != _LOAD_CONSTANT
+
+    def wait_at(self, address: int) -> tuple[Wait, int]:
+        """What a thread here waits for, and the instruction that makes it wait.
+
+        Past a barrier it may run on, up to the first instruction that others could notice.
+        """
+        steps = range(1, _LONGEST_RUN_ON if self._is_outward(address) else 2)
+        last = next(filter(self._is_outward, (address - step * SIZE for step in steps)), 0)
+        is_in_later_loop = any(last < first for first, _ in self.loops_around(address))
+        if self._opcodes.get(last) in _BARRIERS and not is_in_later_loop:
+            return "barrier", last
+        return "warp" if self._opcodes.get(address) in _WARP_WAITS else "", address
 
     def loops_around(self, address: int) -> list[tuple[int, int]]:
         """The first and last address of each, innermost first."""

@@ -61,8 +61,8 @@ class _Module:
 
     def position(self, counters: _Counters, warps: Counter[int]) -> Position:
         code = self._code_at(counters[0])
-        waits = code.wait_before(counters[0])
-        counters = (counters[0] - SIZE * bool(waits), *counters[1:])
+        waits, address = code.wait_at(counters[0])
+        counters = (address, *counters[1:])
         loops = [
             (self._code_at(counter), span, counters[depth + 1 :])
             for depth, counter in enumerate(counters)
@@ -99,7 +99,7 @@ class _StoppedGpu(_Dump):
             warps = self._elf.sections[table.link]
             blocks, (grid_id, x, y, z) = self._parent(warps, _BLOCK)
             places = Counter(
-                (lane[0], *self._callers(number, index)) if lane[4] > 1 else lane[:1]
+                (lane[0], *self._callers(number, index)) if lane[4] else lane[:1]
                 for index, lane in enumerate(lanes)
             )
             if lanes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cudadiag.model.hangs import Work, WorkKind
 
-_HEADER, _QUEUE = struct.Struct("<4Q"), struct.Struct("<6Q")
+_HEADER, _QUEUE = struct.Struct("<5Q"), struct.Struct("<6Q")
 _QUEUES = 256
 _KINDS: dict[int, WorkKind] = {1: "kernel", 2: "copy", 3: "host-function"}
 
@@ -15,12 +15,13 @@ class Progress(NamedTuple):
     """Times are seconds since 1970. `work` was still unfinished when it was `checked`.
 
     `moved` is when work last finished, or came to an idle GPU. `launching` is since when a launch
-    call has not returned, or 0.
+    call has not returned, or 0. `marked` is when work was last queued.
     """
 
     checked: float
     moved: float
     launching: float
+    marked: float
     work: tuple[Work, ...]
 
 
@@ -32,7 +33,7 @@ def read_progress(folder: Path, pid: int) -> Progress | None:
         return None
     if len(data) != _HEADER.size + _QUEUES * _QUEUE.size:
         return None
-    checked, finished, is_blind, launching = _HEADER.unpack_from(data)
+    checked, finished, is_blind, launching, marked = _HEADER.unpack_from(data)
     if is_blind:
         return None
     queues = sorted(
@@ -45,4 +46,4 @@ def read_progress(folder: Path, pid: int) -> Progress | None:
         if kind in _KINDS
     )
     moved = max(finished, min((queue[2] for queue in queues), default=0))
-    return Progress(checked / 1e9, moved / 1e9, launching / 1e9, work)
+    return Progress(checked / 1e9, moved / 1e9, launching / 1e9, marked / 1e9, work)

@@ -15,7 +15,7 @@ from cudadiag.recording.mentions import Mentions
 from cudadiag.runner.injection import Injection
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.program_needs import instrumented_file
-from cudadiag.runner.stall import WATCH_PROGRESS
+from cudadiag.runner.stall import progress_variables
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +38,6 @@ class Invocation:
     environment: dict[str, str]
     log: Path | None = None
     aborts: bool = False
-
-    @property
-    def launches_block(self) -> bool:
-        """Whether a launch returns only once its kernel has ended."""
-        return self.environment.get("CUDA_LAUNCH_BLOCKING") == "1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,5 +90,4 @@ class Mode(ABC):
         variables = setup.injection.environment(
             setup.traces, pools=pools if self.hindered_by_pools else "", preload=preload
         )
-        is_timed = setup.options.stall or setup.options.timeout
-        return variables | WATCH_PROGRESS if is_timed else variables
+        return variables | progress_variables(setup.options, sanitized=self.needs_sanitizer)

@@ -1,4 +1,5 @@
 // With CUDADIAG_WATCH_PROGRESS set, marks each piece of work, and keeps asking which are done.
+// Where it says "on-request", the asking goes on only while cudadiag keeps a file in place.
 #include "../subjects/queues.h"
 #include "hooks.h"
 
@@ -8,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,12 +18,14 @@ enum { CHECK_NS = 10000000, NO_DEVICE = INT_MIN };
 
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static struct progress *progress;
-static bool has_tried;
+static bool has_tried, is_on_request;
 
 static void *keep_checking(void *unused) {
+  char request[PATH_MAX];
+  snprintf(request, sizeof request, "%s/%d.check", trace_folder(), getpid());
   while (!__atomic_load_n(&progress->is_blind, __ATOMIC_RELAXED)) {
     nanosleep(&(struct timespec){.tv_nsec = CHECK_NS}, NULL);
-    check_queues();
+    if (!is_on_request || !access(request, F_OK)) check_queues();
   }
   return unused;
 }
@@ -58,7 +62,8 @@ static bool is_watching(void) {
   if (__atomic_load_n(&has_tried, __ATOMIC_ACQUIRE)) return progress;
   pthread_mutex_lock(&starting);
   if (!has_tried && (progress = map_progress())) {
-    start_queues(progress);
+    start_queues(progress, is_on_request);
+    progress->checked = time_now();
     start_checker();
   }
   __atomic_store_n(&has_tried, true, __ATOMIC_RELEASE);
@@ -99,9 +104,8 @@ static void before_call(struct call *call) {
   const struct role *role = call->hook->role;
   if (role->launches && is_watching())
     __atomic_store_n(&progress->launching, call->origin.time, __ATOMIC_RELAXED);
-  else if (may_end_context(role) && (has_paused = __atomic_load_n(&has_tried, __ATOMIC_ACQUIRE) &&
-                                                  progress))
-    pause_checks(1);
+  has_paused = may_end_context(role) && __atomic_load_n(&has_tried, __ATOMIC_ACQUIRE) && progress;
+  if (has_paused) pause_checks(1);
 }
 
 static void after_call(struct call *call) {
@@ -128,7 +132,9 @@ static void in_forked_child(void) {
 
 __attribute__((constructor)) static void prepare(void) {
   static const struct actions actions = {.before = before_call, .after = after_call};
-  if (!getenv("CUDADIAG_WATCH_PROGRESS")) return;
+  const char *how = getenv("CUDADIAG_WATCH_PROGRESS");
+  if (!how) return;
+  is_on_request = !strcmp(how, "on-request");
   pthread_atfork(NULL, NULL, in_forked_child);
   add_actions(&actions);
 }

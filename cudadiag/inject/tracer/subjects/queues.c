@@ -8,6 +8,7 @@
 
 // The driver itself makes a launch wait once about a thousand are queued.
 enum { MARKS = 4096, SUBJECTS = 4096, CAPTURE_RELAXED = 2, CHECK_WAIT_SECONDS = 2 };
+enum { RECENT_NS = 1000000000 };
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -39,6 +40,7 @@ static pthread_mutex_t checking;
 static pthread_mutex_t choosing;
 static struct progress *progress;
 static int pauses;
+static bool is_sparing;
 
 word time_now(void) {
   struct timespec now;
@@ -46,12 +48,13 @@ word time_now(void) {
   return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
-void start_queues(struct progress *shared) {
+void start_queues(struct progress *shared, bool sparing) {
   if (queue_count) memset(queues, 0, sizeof queues);  // a parent's
   queue_count = pauses = 0;
   pthread_mutex_init(&checking, NULL);
   pthread_mutex_init(&choosing, NULL);
   progress = shared;
+  is_sparing = sparing;
 }
 
 static struct timing *timing_of(word subject) {
@@ -93,7 +96,8 @@ static word first_unfinished(struct queue *queue) {
 
 static void retire(struct queue *queue) {
   word end = first_unfinished(queue), now = time_now();
-  for (word at = queue->head; at < end; ++at) {
+  // After a pause in the checks, nothing is known of how long the work took.
+  for (word at = queue->head; at < end && now - progress->checked < RECENT_NS; ++at) {
     const struct mark *mark = &queue->marks[at % MARKS];
     struct timing *timing = timing_of(mark->subject);
     word start = started(queue, mark);
@@ -182,8 +186,15 @@ static struct queue *queue_for(void *context, word stream, word thread) {
   return found;
 }
 
+// No stream holds this much, so the oldest mark has been passed.
+static void drop_oldest(struct queue *queue) {
+  pthread_mutex_lock(&checking);
+  if (queue->tail - queue->head == MARKS) STORE(queue->head, queue->head + 1);
+  pthread_mutex_unlock(&checking);
+}
+
 static void *free_event(struct queue *queue) {
-  if (queue->tail - LOAD(queue->head) == MARKS) check_queues();
+  if (queue->tail - LOAD(queue->head) == MARKS) is_sparing ? drop_oldest(queue) : check_queues();
   if (queue->spare < LOAD(queue->head)) return queue->marks[queue->spare++ % MARKS].event;
   void *event = NULL, *context = queue->context;
   if (queue->tail - queue->spare == MARKS || ASK_DRIVER(cuCtxPushCurrent_v2, (void *), context))
@@ -207,8 +218,9 @@ void mark_work(const struct call *call, enum work_kind kind, word subject) {
   void *event = queue ? free_event(queue) : NULL;
   if (event && !ASK_DRIVER(cuEventRecord, (void *, word), event, stream)) {
     // A launch may first spend long on loading its kernel, which is no time on the GPU.
-    queue->marks[queue->tail % MARKS] =
-        (struct mark){event, call->origin.sequence, time_now(), subject, kind};
+    struct mark mark = {event, call->origin.sequence, time_now(), subject, kind};
+    queue->marks[queue->tail % MARKS] = mark;
+    STORE(progress->marked, mark.time);
     STORE(queue->tail, queue->tail + 1);
   } else {
     STORE(progress->is_blind, true);

@@ -11,13 +11,15 @@ struct progress {
   word finished;   // when some work was last found to be done
   word is_blind;   // some work could not be marked, so silence proves nothing
   word launching;  // since when a launch call has not returned
+  word marked;     // when work was last queued
   struct oldest_work {
     word pending, sequence, since, kind, earlier_launches, longest_launch;
   } queues[MAX_QUEUES];
 };
 
 word time_now(void);
-void start_queues(struct progress *);
+// With `is_sparing`, only check_queues asks the driver about an event.
+void start_queues(struct progress *, bool is_sparing);
 void mark_work(const struct call *, enum work_kind, word subject);
 void check_queues(void);
 // While a context may be ending, its events must not be touched.

@@ -1,0 +1,1 @@
+"""What the last look at a run that was cut short shows."""
