@@ -135,6 +135,8 @@ def test_an_idle_gpu_shows_each_python_thread(queued, tmp_path):
 
 
 def test_a_program_that_reuses_our_descriptor_gets_no_stack_in_its_file(queued, tmp_path):
-    script = "import os, time; os.dup2(os.open('mine', os.O_WRONLY | os.O_CREAT), 200); time.sleep(60)"
+    script = (
+        "import os, time; os.dup2(os.open('mine', os.O_WRONLY | os.O_CREAT), 200); time.sleep(60)"
+    )
     queued.run("--fast", "--timeout=1", sys.executable, "-c", script, cwd=tmp_path)
     assert (tmp_path / "mine").read_text() == ""

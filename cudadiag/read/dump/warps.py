@@ -112,8 +112,8 @@ class _StoppedGpu(_Dump):
 
     def kernels(self) -> Iterator[RunningKernel]:
         resident = defaultdict(list)
-        for key, *warp in self._warps():
-            resident[key].append(warp)
+        for key, block_index, thread, counts in self._warps():
+            resident[key].append((block_index, thread, counts))
         for number, table in self._tables[Table.GRIDS]:
             for index, (grid_id, entry, handle, *shape) in enumerate(self._entries(table, _GRID)):
                 grid, block = (shape[0], shape[1], shape[2]), (shape[3], shape[4], shape[5])

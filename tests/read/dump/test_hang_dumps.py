@@ -1,7 +1,6 @@
 """Real dumps that were made on request, and the machine code in them."""
 
 import contextlib
-
 import subprocess
 
 import pytest
