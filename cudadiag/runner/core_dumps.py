@@ -24,6 +24,7 @@ KEPT_BYTES = 512 << 20
 # would carry on with wrong results.
 _FLAGS = "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory"
 _HAS_FLAGS, _SKIPS_CONSTANTS = 12050, 12060
+_SETTLED_SECONDS = 10
 DUMP_PIPE = "CUDA_COREDUMP_PIPE"
 
 
@@ -64,6 +65,14 @@ def _ask(folder: Path, pid: int) -> bool:
         return False
 
 
+def _is_written(folder: Path, pid: int) -> bool:
+    """The abort that should follow a dump does not always come."""
+    with contextlib.suppress(OSError):
+        status = (folder / f"{pid}{DUMP_SUFFIX}").stat()
+        return status.st_size > 0 and time.time() - status.st_mtime > _SETTLED_SECONDS
+    return False
+
+
 def request_dumps(
     folder: Path, processes: list[psutil.Process], gives_up: Callable[[float], bool]
 ) -> dict[int, str]:
@@ -74,7 +83,7 @@ def request_dumps(
     waiting = [process for process in processes if _ask(folder, process.pid)]
     problems = {p.pid: "" if p in waiting else "the driver offers no core dump" for p in processes}
     started = time.monotonic()
-    while waiting := list(filter(is_running, waiting)):
+    while waiting := [p for p in waiting if is_running(p) and not _is_written(folder, p.pid)]:
         if gives_up(seconds := time.monotonic() - started):
             late = f"its core dump had not come after {seconds:.0f} s"
             return problems | {process.pid: late for process in waiting}

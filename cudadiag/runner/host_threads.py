@@ -69,12 +69,12 @@ def _native_stacks(process: psutil.Process, path: Path) -> Iterator[Stack]:
         yield tuple(Frame(offset=address - 1) for address in returns[:depth] if address)
 
 
-def thread_stacks(process: psutil.Process, traces: Path) -> tuple[Stack, ...]:
+def thread_stacks(process: psutil.Process, traces: Path, *, python_only: bool) -> tuple[Stack, ...]:
     """The main thread's comes first. Empty for a process that cannot be asked."""
     python, native = traces / _PYTHON_FILE, traces / f"{process.pid}.threads"
     with suppress(OSError, AttributeError, ValueError, psutil.Error):
         if _holds_open(process, python):
             return tuple(filter(None, _python_stacks(process, python)))
-        if native.exists():
+        if native.exists() and not python_only:
             return tuple(_native_stacks(process, native))
     return ()

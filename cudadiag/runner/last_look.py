@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from cudadiag.cuda.ranks import rank_in
+from cudadiag.model.frames import Stack
 from cudadiag.model.hangs import LEAST_HANG_SECONDS, Look, Standing
 from cudadiag.runner.core_dumps import request_dumps
 from cudadiag.runner.host_threads import thread_stacks
@@ -60,12 +61,14 @@ class LastLook:
                 standing = replace(standing, quiet=quiet, work=progress.work)
             yield standing
 
-    def _with_threads(self, standings: list[Standing]) -> Iterator[Standing]:
+    def _with_threads(self, standings: list[Standing], hung: list[int]) -> Iterator[Standing]:
+        """The driver's own threads are left undisturbed where they still have a dump to write."""
         deadline = time.monotonic() + _THREADS_SECONDS
         for standing in standings:
             process = self._program.get(standing.pid)
-            is_due = process and time.monotonic() < deadline
-            threads = thread_stacks(process, self._traces) if process and is_due else ()
+            threads: tuple[Stack, ...] = ()
+            if process and time.monotonic() < deadline:
+                threads = thread_stacks(process, self._traces, python_only=standing.pid in hung)
             is_still = bool(threads) and threads[:1] == standing.threads[:1]
             yield replace(standing, threads=threads or standing.threads, is_still=is_still)
 
@@ -78,11 +81,12 @@ class LastLook:
 
     def take(self, look: Look, gives_up: Callable[[float], bool]) -> tuple[Look, dict[int, str]]:
         """Also returns the processes that were asked for a dump, each with what went wrong."""
-        standings = list(self._with_threads(list(self._on_the_gpu())))
+        standings = list(self._on_the_gpu())
+        hung = [s.pid for s in standings if self._can_dump and self._seems_hung(s, look)]
+        standings = list(self._with_threads(standings, hung))
         if len({standing.rank for standing in standings} - {None}) > 1 and not gives_up(0):
             # Any healthy rank is often inside a collective, but does not stay there.
             time.sleep(_SECOND_LOOK_SECONDS)
-            standings = list(self._with_threads(standings))
-        hung = [s.pid for s in standings if self._can_dump and self._seems_hung(s, look)]
+            standings = list(self._with_threads(standings, hung))
         asked = request_dumps(self._traces, [self._program[pid] for pid in hung], gives_up)
         return replace(look, standings=tuple(standings)), asked

@@ -80,6 +80,9 @@ def _warps(incident: Incident, hang: Hang, spots: list[Spot]) -> Iterator[str]:
             yield f"{_short(spot.line)} was reached from {callers}"
     if spots[_MOST_SPOTS:]:
         yield f"its other warps are in {counted(len(spots[_MOST_SPOTS:]), 'more place')}"
+    resident = len({block for spot in spots for block in spot.blocks})
+    if hang.running and resident < hang.running.launch.blocks:
+        yield f"{resident:,} of its {hang.running.launch.blocks:,} blocks were on the GPU"
     if hang.running and not incident.site:
         grid, block = map(shape_text, (hang.running.launch.grid, hang.running.launch.block))
         yield f"its grid is {grid}, and its block {block}"

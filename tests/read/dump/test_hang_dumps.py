@@ -34,6 +34,14 @@ def test_a_hang_dump_is_grouped_by_line(tmp_path, name, line, warps, confidence,
     assert said in " ".join(found["notes"])
 
 
+def test_warps_at_different_barriers_are_told_apart(tmp_path):
+    """The warps at the second barrier had run on by one instruction."""
+    (tmp_path / "core").write_bytes(sample("two_barriers.gpucore"))
+    (found,) = errors_in(analyze(tmp_path / "core"))
+    assert ("different barriers" in found["message"], found["confidence"]) == (True, "likely")
+    assert sorted(label["line"] for label in found["labels"]) == [8, 10]
+
+
 def test_inlined_calls_are_those_that_nvdisasm_shows():
     ((position,),) = (kernel.positions for kernel in read_running_kernels(DUMP))
     assert [frame.line for frame in position.stack] == [36, 90, 370, 382, 12]
