@@ -26,7 +26,7 @@ def trace(standin, tracer, tmp_path_factory):
     subprocess.run(
         [standin.client, "init", "overrun", "twins", "newer-arch", "huge"], env=env, check=True
     )
-    (path,) = folder.iterdir()
+    (path,) = folder.glob("*.trace")
     return path
 
 
