@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.events import Event
 from cudadiag.model.gaps import Gap
-from cudadiag.model.hangs import Look
 from cudadiag.model.trace import Process
+
+if TYPE_CHECKING:
+    from cudadiag.model.hangs import Look
 
 Ending = Literal[
     "exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork", "stalled"
@@ -58,7 +60,7 @@ class Evidence:
     unreported: int = 0
     sanitizer_version: tuple[int, ...] = ()
     rank: int | None = None
-    look: Look | None = None
+    look: "Look | None" = None
 
     def sees(self, wanted: Sight) -> bool:
         return self.coverage.sees(wanted)

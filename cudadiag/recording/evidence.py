@@ -1,19 +1,24 @@
 """Reads the evidence that every mode leaves in a recording."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cudadiag.cuda import errors
 from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.events import ApiError, Event, Notice
 from cudadiag.model.evidence import Evidence, Run
 from cudadiag.model.gaps import Gap, GapKind
-from cudadiag.model.hangs import Look
 from cudadiag.model.trace import Process
 from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.program_output import read_program_output
 from cudadiag.read.tally import tally
 from cudadiag.recording.folder import HANGS, OUTPUT, Recording
+
+if TYPE_CHECKING:
+    from cudadiag.model.hangs import Look
 
 _ENDINGS = {
     "timed-out": GapKind.TIMED_OUT,
@@ -47,7 +52,11 @@ def _run_gaps(run: Run, processes: tuple[Process, ...], coverage: Coverage) -> I
 
 def _look(recording: Recording, run: Run) -> Look | None:
     name = f"{run.tool}/{HANGS}"
-    return recording.decode(name, Look) if run.ending != "exited" and recording.read(name) else None
+    if run.ending == "exited" or not recording.read(name):
+        return None
+    from cudadiag.model.hangs import Look
+
+    return recording.decode(name, Look)
 
 
 def read_run(

@@ -1,13 +1,17 @@
 """Tells from the tracer's progress files whether the GPU has stopped finishing its work."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cudadiag.model.hangs import Work
-from cudadiag.read.trace.progress import Progress, read_progress
 from cudadiag.runner.options import RunOptions
+
+if TYPE_CHECKING:
+    from cudadiag.read.trace.progress import Progress
 
 _VARIABLE, _ON_REQUEST = "CUDADIAG_WATCH_PROGRESS", "on-request"
 _SILENT_SECONDS = 1.5
@@ -42,11 +46,15 @@ class ProgressWatch:
         """Where a launch returns only once its kernel has ended, that call is the work."""
         if progress.work or not (self._launches_block and progress.launching):
             return progress
+        from cudadiag.model.hangs import Work
+
         now = time.time()
         work = Work("kernel", 0, now - progress.launching)
         return progress._replace(checked=now, moved=progress.launching, work=(work,))
 
     def _read(self) -> dict[int, Progress]:
+        from cudadiag.read.trace.progress import read_progress
+
         pids = (int(path.stem) for path in self._traces.glob("*.progress"))
         found = ((pid, read_progress(self._traces, pid)) for pid in pids)
         return {pid: self._with_blocked_launch(progress) for pid, progress in found if progress}

@@ -1,5 +1,7 @@
 """Runs a command to its end, or ends it."""
 
+from __future__ import annotations
+
 import os
 import resource
 import subprocess
@@ -7,11 +9,11 @@ import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
 from cudadiag.model.evidence import Ending
-from cudadiag.model.hangs import Look
 from cudadiag.runner.core_dumps import DUMP_PIPE
 from cudadiag.runner.forwarding import Forwarder, forget_caught_signals, sparing_the_sanitizer
 from cudadiag.runner.injection import MARKER
@@ -26,6 +28,9 @@ from cudadiag.runner.relay import Relay
 from cudadiag.runner.stall import ProgressWatch
 from cudadiag.runner.status_line import showing_progress, status_text
 from cudadiag.runner.watch import LogWatch, current_waits
+
+if TYPE_CHECKING:
+    from cudadiag.model.hangs import Look
 
 _LOOK_INTERVAL = 0.5
 _QUIET_SECONDS = 3.0
@@ -114,6 +119,7 @@ class _Watchdog:
         with suppress(OSError):
             # Tells the tracer that a Ctrl-C reached cudadiag too, which will end the program.
             (self._traces / "looking").touch()
+        from cudadiag.model.hangs import Look
         from cudadiag.runner.last_look import LastLook
 
         look = Look(time.time_ns(), round(seconds, 3), is_stall=ending == "stalled")

@@ -7,10 +7,11 @@ from cudadiag.cuda.frames import base_name, user_frames
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.hangs.incidents import process_of
 from cudadiag.diagnose.hangs.timeline import launches_of
+from cudadiag.model.events import Event
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Stack
 from cudadiag.model.gaps import Gap, GapKind
-from cudadiag.model.hangs import Look, Standing
+from cudadiag.model.hangs import CollectiveWait, Hang, Look, Standing
 from cudadiag.model.wording import ranks_text
 
 _IDLE_SECONDS = 0.5
@@ -59,10 +60,11 @@ def _in_libraries(look: Look) -> Iterator[str]:
             yield f"process {standing.pid} was at {base_name(frame.file)}:{frame.line}"
 
 
-def look_gaps(evidence: Evidence, *, found_hang: bool) -> Iterator[Gap]:
+def look_gaps(evidence: Evidence, events: list[Event]) -> Iterator[Gap]:
     look = evidence.look
     if look is None or not look.time:
         return
+    found_hang = any(isinstance(event, Hang | CollectiveWait) for event in events)
     for standing in look.standings:
         if standing.dump_problem:
             yield GapKind.HANG_UNSEEN.gap(pid=standing.pid, reason=standing.dump_problem)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from cudadiag.cuda import errors
 from cudadiag.cuda.frames import calling_library, user_frames
 from cudadiag.cuda.names import short_name
-from cudadiag.diagnose.hangs.incidents import hang_incidents
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.triage.correlation import join_assertion, join_error, join_fault
 from cudadiag.diagnose.triage.leaks import without_false_leaks
@@ -123,7 +122,11 @@ def group(evidence: Evidence) -> list[Incident]:
     events = without_false_leaks(list(_with_messages(evidence.events)), evidence)
     incidents = _group((event for event in events if not isinstance(event, Assertion)), evidence)
     incidents += _group(unreported_failures(evidence, incidents), evidence)
-    incidents += [*stuck_children(evidence), *library_refusals(evidence), *hang_incidents(evidence)]
+    incidents += [*stuck_children(evidence), *library_refusals(evidence)]
+    if evidence.look:
+        from cudadiag.diagnose.hangs.incidents import hang_incidents
+
+        incidents += hang_incidents(evidence)
     if evidence.sees(Sight.TRAPS):
         incidents += untrapped_launches(evidence)
     assertions = [event for event in events if isinstance(event, Assertion)]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.diagnose.cause import Rank
-from cudadiag.diagnose.hangs.host import look_gaps
 from cudadiag.diagnose.registry import cause_of
 from cudadiag.diagnose.triage.cascade import follow_cascade
 from cudadiag.diagnose.triage.finding import Finding
@@ -14,7 +13,6 @@ from cudadiag.diagnose.triage.linking import link
 from cudadiag.model.coverage import Coverage, Sight
 from cudadiag.model.evidence import Evidence, Overflow
 from cudadiag.model.gaps import Gap, GapKind
-from cudadiag.model.hangs import CollectiveWait, Hang
 from cudadiag.model.report import Diagnostic
 
 
@@ -61,8 +59,10 @@ def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
         yield GapKind.PRINT_LIMIT.gap(count=f"{evidence.unreported:,}")
     if killers and evidence.sees(Sight.RUN):
         yield GapKind.CUT_SHORT.gap()
-    hangs = (isinstance(finding.incident.first, Hang | CollectiveWait) for finding in findings)
-    yield from look_gaps(evidence, found_hang=any(hangs))
+    if evidence.look:
+        from cudadiag.diagnose.hangs.host import look_gaps
+
+        yield from look_gaps(evidence, [finding.incident.first for finding in findings])
     for finding in filter(_is_about_the_check, findings):
         said = finding.incident.first.text.removeprefix("Warning: ").rstrip(".")
         yield GapKind.SANITIZER_DOUBT.gap(said=said[:300])

@@ -1,17 +1,22 @@
 """Reads the evidence out of a GPU core dump that the user brought."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudadiag.cuda.traps import as_fault
 from cudadiag.model.coverage import Sight, unrun
 from cudadiag.model.errors import InputError
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import GapKind
-from cudadiag.model.hangs import Look, RunningKernel, Standing
 from cudadiag.model.trace import Trap
 from cudadiag.read.binary.elf import ELF_MAGIC
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
 from cudadiag.read.sources import read_sources
+
+if TYPE_CHECKING:
+    from cudadiag.model.hangs import RunningKernel
 
 
 def _start_of(path: Path) -> bytes:
@@ -38,6 +43,8 @@ def read_kernels(path: Path) -> tuple[RunningKernel, ...] | None:
 
 
 def _hung(kernels: tuple[RunningKernel, ...], root: Path) -> Evidence:
+    from cudadiag.model.hangs import Look, Standing
+
     places = {place for kernel in kernels for place in kernel.lines()}
     return Evidence(
         coverage=unrun(GapKind.DUMP_ALONE.gap(), sight=Sight.TRAPS),
