@@ -85,8 +85,10 @@ def _at_barriers(hang: Hang, kernel: RunningKernel, spots: list[Spot]) -> Reason
     # In a loop, a healthy kernel too can be caught with every warp at a barrier.
     in_loop = any(p.loops for spot in spots if spot.doing == "waiting" for p in spot.positions)
     if any(spots[0].blocks & other.blocks for other in spots[1:]):
+        # A pipeline's warps poll their own barriers by design, and a copy may yet release them.
+        is_proved = hang.is_timed and all(spot.doing == "waiting" for spot in spots)
         return Reason(
-            "possible" if in_loop else "confirmed" if hang.is_timed else "likely",
+            "possible" if in_loop else "confirmed" if is_proved else "likely",
             "has warps of one block that wait at different barriers",
             "make all the threads that a barrier counts reach that same barrier, equally often",
         )
