@@ -115,3 +115,5 @@ def _examples():
 
 GROUPS = ("basic", "varied", "late", "real", "kinds")
 CASES = [*(case for group in GROUPS for case in _listed(group)), *_examples()]
+# These hold the GPU until they are ended, so they are run apart from the others.
+HANG_CASES = list(_listed("hangs"))

@@ -1,4 +1,4 @@
-"""What `--stall` adds to `--fast` on a real GPU: `python -m tests.benchmarks.stall`."""
+"""What `--stall` adds to `--fast` on a real GPU."""
 
 import subprocess
 import tempfile
@@ -43,8 +43,3 @@ def measure():
     with tempfile.TemporaryDirectory() as name:
         yield from training_cost(Path(name))
         yield from launch_cost(Path(name))
-
-
-if __name__ == "__main__":
-    for what, figure, is_met in measure():
-        print(f"{what}: {figure}{'' if is_met else ', over its limit'}", flush=True)

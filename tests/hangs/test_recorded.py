@@ -1,24 +1,14 @@
 """Hung programs and their correct twins, replayed from an H100, and live where there is a GPU."""
 
-import json
-
 import pytest
 
-from tests.cases import PROGRAMS, Case
+from tests.cases import HANG_CASES, PROGRAMS
 from tests.support import RECORDINGS, errors_in, line_with
 from tests.test_cases import replay, run_live
 
 FOLDER = PROGRAMS / "hangs"
-
-
-def case_of(answer):
-    path = next(FOLDER.glob(answer.get("source", answer["name"]) + ".*"))
-    return Case("hangs", answer["name"], answer, path.name, path.read_text())
-
-
-CASES = list(map(case_of, json.loads((FOLDER / "cases.json").read_text())))
 # tests/read/dump has this one's core dump instead.
-RECORDED = [case for case in CASES if case.name != "two_barriers"]
+RECORDED = [case for case in HANG_CASES if case.name != "two_barriers"]
 
 
 def check(case, report):
@@ -43,7 +33,7 @@ def test_replay(case):
     check(case, replay(case.recording))
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", HANG_CASES, ids=str)
 def test_live(gpu, case, tmp_path):
     check(case, run_live(gpu, case, tmp_path, *case.options))
 
