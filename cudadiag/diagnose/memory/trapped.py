@@ -1,0 +1,106 @@
+"""Works out where a trapped access went, from its instruction and its threads' registers.
+
+A core dump holds no faulting address, and a thread runs on for a while after it has faulted. So
+its registers count only where they are shown to be intact, or lead to the edge of a buffer.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.addresses import locate, signed
+from cudadiag.diagnose.memory.pointers import Pointer, pointers_of
+from cudadiag.model.events import Fault
+from cudadiag.model.guarding import PAGE, Instruction, Lane
+from cudadiag.model.trace import Allocation
+
+_WORD = 1 << 32
+# How close to a buffer a whole address must be, or its low half alone, not to be chance.
+_REACH, _HALF_REACH = 64 << 20, 1 << 16
+
+
+def feeding_pointers(instruction: Instruction | None, pointers: Sequence[Pointer]) -> list[Pointer]:
+    """The arguments from which the machine code makes the address, one for each target."""
+    sources = instruction.sources if instruction else ()
+    fed = [p for p in pointers if (p.argument, p.field or 0) in sources]
+    # An untyped zero beside a real pointer is an offset.
+    fed = [p for p in fed if p.declared or p.place.kind != "null"] or fed
+    return list({p.place.allocation.address if p.place.allocation else p.value: p for p in fed}.values())
+
+
+def trapping_edges(buffer: Allocation) -> tuple[bool, bool]:
+    """Whether unmapped memory touches its start, and its end."""
+    return buffer.address % PAGE == 0, -buffer.end % PAGE < 256
+
+
+def _is_beside(address: int, size: int, buffer: Allocation, reach: int, moment: int) -> bool:
+    if buffer.is_freed_at(moment):
+        return buffer.holds(address)
+    return buffer.address - reach <= address < buffer.address or (
+        buffer.end < address + size <= buffer.end + reach
+    )
+
+
+def _is_unmapped(address: int, buffer: Allocation, moment: int) -> bool:
+    pages = range(buffer.address // PAGE * PAGE, buffer.end + -buffer.end % PAGE)
+    return buffer.is_freed_at(moment) or address not in pages
+
+
+def _at_buffer(
+    instruction: Instruction, buffer: Allocation, moment: int, *, whole: bool
+) -> list[tuple[Lane, int]]:
+    """The lanes that missed this buffer, if any of them would have trapped by that."""
+    found = []
+    for lane in instruction.lanes:
+        address = lane.registers + instruction.offset
+        if not whole and lane.registers % _WORD < _HALF_REACH and address % _WORD < 2:
+            continue  # what a failed load leaves
+        nearest = (edge + signed((address - edge) % _WORD, 32) for edge in (buffer.end, buffer.address))
+        reach = _REACH if whole else _HALF_REACH
+        for each in [address] if whole else nearest:
+            if _is_beside(each, instruction.size, buffer, reach, moment):
+                found.append((lane, each))
+                break
+    return found if any(_is_unmapped(at, buffer, moment) for _, at in found) else []
+
+
+def _candidates(incident: Incident, instruction: Instruction) -> Iterator[list[Allocation]]:
+    """The buffers that the address may belong to, the likeliest group first."""
+    launch, moment = incident.launch, incident.moment
+    pointers = pointers_of(launch, incident.process, moment) if launch else []
+    fed = feeding_pointers(instruction, pointers)
+    yield [p.place.allocation for p in fed if p.place.allocation]
+    if instruction.is_indirect or not fed:
+        yield list({id(b): b for p in pointers if (b := p.place.allocation)}.values())
+        made = (b for b in incident.allocations if b.kind == "device" and b.made.sequence < moment)
+        latest = {buffer.end + -buffer.end % PAGE: buffer for buffer in made}
+        yield list(latest.values())
+
+
+def _missed(incident: Incident, instruction: Instruction) -> tuple[list[tuple[Lane, int]], bool]:
+    """Each bad lane with its address, and whether those are certain."""
+    moment = incident.moment
+    for whole in (True, False):
+        for buffers in _candidates(incident, instruction):
+            fits = [found for b in buffers if (found := _at_buffer(instruction, b, moment, whole=whole))]
+            if len(fits) == 1 or (fits and whole):
+                return max(fits, key=len), whole and instruction.is_intact
+    if not (instruction.is_intact and (instruction.sources or instruction.is_indirect)):
+        return [], False
+    addresses = ((lane, (lane.registers + instruction.offset) % (1 << 64)) for lane in instruction.lanes)
+    return [pair for pair in addresses if locate(pair[1], incident.process, moment).kind != "live"], True
+
+
+def with_addresses(incident: Incident) -> Incident:
+    """The incident as a sanitizer would have shown it, as far as the dump allows."""
+    fault = incident.fault
+    instruction = fault.instruction if fault else None
+    if not (fault and instruction and fault.kind == "access" and fault.space == "global"):
+        return incident
+    fault = replace(fault, access=instruction.access, size=instruction.size)
+    missed, is_certain = _missed(incident, instruction)
+    faults: list[Fault] = [
+        replace(fault, address=at, thread=lane.thread, block=lane.block, count=1, is_inferred=not is_certain)
+        for lane, at in missed
+    ]
+    return replace(incident, events=tuple(faults or [fault]))

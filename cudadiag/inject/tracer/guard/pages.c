@@ -1,0 +1,142 @@
+// Maps pages with unmapped memory on both sides, and finds them by address.
+#include "guard.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+enum { QUARANTINE = 4096 };
+#define QUARANTINED_BYTES (MIB << 22)
+
+static void *mapped;  // a search tree of slots
+static struct slot *spare;  // slots are never freed, since a probe may outlast its buffer
+// Addresses that were unmapped stay reserved for a while, so that a stale pointer goes on trapping.
+static struct range {
+  word start, bytes;
+} quarantine[QUARANTINE];
+static word oldest, newest, quarantined_bytes;
+
+// A larger buffer has longer rows, and so its overruns reach further.
+static word guard_bytes(const struct slot *slot) {
+  return ROUND_UP(MOST(64 * MIB, LEAST(slot->bytes, 4096 * MIB)), slot->space->page);
+}
+
+static int compare(const void *left, const void *right) {
+  const struct slot *a = left, *b = right;
+  // The page past the end counts too, since a pointer to the end of a buffer lies there.
+  return a->start + a->bytes + MIB <= b->start ? -1 : b->start + b->bytes + MIB <= a->start;
+}
+
+struct slot *slot_around(word address) {
+  struct slot key;
+  key.start = address, key.bytes = 1 - MIB;
+  struct slot **node = tfind(&key, &mapped, compare);
+  return node ? *node : NULL;
+}
+
+struct slot *buffer_at(word address) {
+  struct slot *slot = slot_around(address);
+  return slot && slot->life && address - slot->address < slot->size ? slot : NULL;
+}
+
+static int create_pages(word *handle, word bytes, const struct page_properties *properties) {
+  return ASK_DRIVER(cuMemCreate, (word *, word, const void *, word), handle, bytes, properties, 0);
+}
+
+static void release_pages(word handle) { ASK_DRIVER(cuMemRelease, (word), handle); }
+
+struct slot *new_slot(struct space *space, word bytes, word handle) {
+  struct slot *slot = spare ? spare : calloc(1, sizeof *slot);
+  if (!slot) return NULL;
+  spare = slot;
+  if (!handle && create_pages(&handle, bytes, &space->properties)) return NULL;
+  spare = slot->by_age.older;
+  *slot = (struct slot){.space = space, .handle = handle, .bytes = bytes};
+  return slot;
+}
+
+static int allow(const struct slot *slot, word start, int device) {
+  struct page_access access = {{ON_DEVICE, device}, READ_AND_WRITE};
+  return ASK_DRIVER(cuMemSetAccess, (word, word, void *, word), start, slot->bytes, &access, 1);
+}
+
+static void unmap_pages(const struct slot *slot, word start) {
+  ASK_DRIVER(cuMemUnmap, (word, word), start, slot->bytes);
+}
+
+static bool map_pages(const struct slot *slot, word start, word handle) {
+  if (ASK_DRIVER(cuMemMap, (word, word, word, word, word), start, slot->bytes, 0, handle, 0))
+    return false;
+  if (!allow(slot, start, slot->space->device)) return true;
+  unmap_pages(slot, start);
+  return false;
+}
+
+void allow_readers(const struct slot *slot) {
+  for (word rest = slot->start ? slot->space->readers : 0; rest; rest &= rest - 1)
+    allow(slot, slot->start, __builtin_ctzll(rest));
+}
+
+static void free_addresses(struct range range) {
+  ASK_DRIVER(cuMemAddressFree, (word, word), range.start, range.bytes);
+}
+
+bool map_slot(struct slot *slot) {
+  word guard = guard_bytes(slot);
+  struct range range = {.bytes = slot->bytes + 2 * guard};
+  if (ASK_DRIVER(cuMemAddressReserve, (word *, word, word, word, word), &range.start, range.bytes,
+                 slot->space->page, 0, 0))
+    return false;
+  slot->start = range.start + guard;
+  if (map_pages(slot, slot->start, slot->handle)) {
+    if (tsearch(slot, &mapped, compare)) return allow_readers(slot), true;
+    unmap_pages(slot, slot->start);
+  }
+  free_addresses(range);
+  slot->start = 0;
+  return false;
+}
+
+void unmap_slot(struct slot *slot) {
+  if (!slot->start) return;
+  tdelete(slot, &mapped, compare);
+  unmap_pages(slot, slot->start);
+  while (newest - oldest == QUARANTINE || quarantined_bytes > QUARANTINED_BYTES) {
+    quarantined_bytes -= quarantine[oldest % QUARANTINE].bytes;
+    free_addresses(quarantine[oldest++ % QUARANTINE]);
+  }
+  struct range range = {slot->start - guard_bytes(slot), slot->bytes + 2 * guard_bytes(slot)};
+  quarantine[newest++ % QUARANTINE] = range;
+  quarantined_bytes += range.bytes;
+  slot->start = 0;
+}
+
+void destroy_slot(struct slot *slot) {
+  unmap_slot(slot);
+  release_pages(slot->handle);
+  *slot = (struct slot){.by_age.older = spare};
+  spare = slot;
+}
+
+// Puts host memory behind the same addresses. The GPU must be idle, and its context current.
+bool move_to_host(struct slot *slot) {
+  struct page_properties on_host = {.kind = PAGES_PINNED, .location = {ON_HOST_NODE, 0}};
+  word handle = 0;
+  void *content = malloc(slot->size);
+  bool has_moved = false;
+  if (content && !create_pages(&handle, slot->bytes, &on_host) &&
+      !ASK_DRIVER(cuMemcpyDtoH_v2, (void *, word, word), content, slot->address, slot->size)) {
+    unmap_pages(slot, slot->start);
+    has_moved = map_pages(slot, slot->start, handle);
+    if (has_moved) {
+      ASK_DRIVER(cuMemcpyHtoD_v2, (word, void *, word), slot->address, content, slot->size);
+      word left = slot->handle;
+      slot->handle = handle, handle = left;
+    } else {
+      map_pages(slot, slot->start, slot->handle);
+    }
+    allow_readers(slot);
+  }
+  if (handle) release_pages(handle);
+  free(content);
+  return has_moved;
+}

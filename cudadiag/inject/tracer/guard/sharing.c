@@ -1,0 +1,145 @@
+// Stands in for IPC handles, which the driver refuses for pages that we mapped. Such pages travel
+// as a file descriptor, so our handle names a local socket that gives one to the same user.
+#include "guard.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define MAGIC "cudadiag"
+
+struct handle {
+  char magic[8];
+  word server, unused, address, life, size, bytes, offset;
+};
+_Static_assert(sizeof(struct handle) == 64, "the size of a CUipcMemHandle");
+
+static word server;
+static pid_t serving_process;
+
+static int open_socket(word name, bool is_server) {
+  struct sockaddr_un address = {.sun_family = AF_UNIX};  // abstract, so that it leaves no file
+  int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, MAGIC "-%lx", name);
+  socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+  int file = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  if (file < 0) return -1;
+  bool failed = is_server ? bind(file, (void *)&address, size) || listen(file, SOMAXCONN)
+                          : TEMP_FAILURE_RETRY(connect(file, (void *)&address, size));
+  return failed ? close(file), -1 : file;
+}
+
+// Sends `*descriptor`, or receives it.
+static bool pass_descriptor(int channel, int *descriptor, bool is_sending) {
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+  struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1}, .msg_iovlen = 1,
+                           .msg_control = control, .msg_controllen = sizeof control};
+  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+  if (is_sending) {
+    header->cmsg_level = SOL_SOCKET, header->cmsg_type = SCM_RIGHTS;
+    header->cmsg_len = CMSG_LEN(sizeof(int));
+    memcpy(CMSG_DATA(header), descriptor, sizeof(int));
+    return sendmsg(channel, &message, MSG_NOSIGNAL) == 1;
+  }
+  if (TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_CMSG_CLOEXEC)) != 1 ||
+      header->cmsg_type != SCM_RIGHTS)
+    return false;
+  return memcpy(descriptor, CMSG_DATA(header), sizeof(int));
+}
+
+static void answer(int channel) {
+  struct ucred peer;
+  struct handle handle;
+  int descriptor = -1;
+  if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) ||
+      peer.uid != geteuid() || recv(channel, &handle, sizeof handle, 0) != sizeof handle)
+    return;
+  lock_guard();
+  struct slot *slot = buffer_at(handle.address);
+  if (slot && slot->is_shared && slot->life == handle.life) {
+    enter_context(slot->space->context);
+    ASK_DRIVER(cuMemExportToShareableHandle, (int *, word, int, word), &descriptor, slot->handle,
+               SHARED_BY_DESCRIPTOR, 0);
+    leave_context();
+  }
+  unlock_guard();
+  if (descriptor >= 0) pass_descriptor(channel, &descriptor, true), close(descriptor);
+}
+
+static void *serve(void *listener) {
+  for (int channel; (channel = accept4((intptr_t)listener, NULL, NULL, SOCK_CLOEXEC)) >= 0 ||
+                    errno == ECONNABORTED || errno == EINTR;)
+    if (channel >= 0) answer(channel), close(channel);
+  return NULL;
+}
+
+static bool start_server(void) {
+  if (serving_process == getpid()) return true;
+  if (getrandom(&server, sizeof server, 0) != sizeof server) return false;
+  int listener = open_socket(server, true);
+  if (listener < 0) return false;
+  sigset_t all, before;  // the program's signals must not come to our thread
+  pthread_t thread;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int failed = pthread_create(&thread, NULL, serve, (void *)(intptr_t)listener);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (failed) return close(listener), false;
+  pthread_detach(thread);
+  serving_process = getpid();
+  return true;
+}
+
+bool export_buffer(struct slot *slot, void *into) {
+  if (!slot->space->properties.handle_types || slot->is_moved || !start_server()) return false;
+  struct handle handle = {.server = server, .address = slot->address,
+                          .life = slot->life, .size = slot->size, .bytes = slot->bytes,
+                          .offset = slot->address - slot->start};
+  memcpy(handle.magic, MAGIC, sizeof handle.magic);
+  memcpy(into, &handle, sizeof handle);
+  tally->shared += !slot->is_shared;
+  slot->is_shared = true;
+  slot->pattern.stream = 0;  // we could not tell which process had written over it
+  return true;
+}
+
+bool is_guard_handle(const void *handle) { return !memcmp(handle, MAGIC, strlen(MAGIC)); }
+
+static int fetch_descriptor(const struct handle *handle) {
+  int channel = open_socket(handle->server, false), descriptor = -1;
+  if (channel < 0) return -1;
+  if (send(channel, handle, sizeof *handle, MSG_NOSIGNAL) == sizeof *handle)
+    pass_descriptor(channel, &descriptor, false);
+  close(channel);
+  return descriptor;
+}
+
+int import_buffer(const void *given, word *address) {
+  struct handle handle;
+  memcpy(&handle, given, sizeof handle);
+  if (handle.server == server && serving_process == getpid()) return RESULT_INVALID_CONTEXT;
+  int descriptor = fetch_descriptor(&handle);
+  if (descriptor < 0) return RESULT_INVALID_VALUE;
+  word pages = 0;
+  int result = ASK_DRIVER(cuMemImportFromShareableHandle, (word *, intptr_t, int), &pages,
+                          descriptor, SHARED_BY_DESCRIPTOR);
+  close(descriptor);
+  if (result) return result;
+  lock_guard();
+  struct space *space = current_space();
+  struct slot *slot = space && space->page ? new_slot(space, handle.bytes, pages) : NULL;
+  if (slot && !map_slot(slot)) destroy_slot(slot), slot = NULL;
+  if (slot) {
+    *address = slot->address = slot->start + handle.offset;
+    slot->size = handle.size;
+    slot->life = mix(handle.server, handle.life);
+    slot->is_imported = true;
+  }
+  unlock_guard();
+  return slot ? 0 : space ? RESULT_MAP_FAILED : RESULT_INVALID_CONTEXT;
+}

@@ -1,0 +1,184 @@
+"""Follows a memory instruction's address back to the parameters that it was made from.
+
+NVIDIA publishes no encoding. These fields were read off nvdisasm's listings for sm_75 to sm_120,
+and tests/read/binary/test_machine_code.py holds them against what nvcc compiles.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+WIDTH = 16
+FIRST_ARCH = 70
+_ZERO, _ALWAYS, _MOST_STEPS = 255, 7, 20_000
+_UNIFORM = 0x100  # added to a register's number
+_ACCESSES = {
+    0x180: "read", 0x181: "read", 0x1AE: "read", 0x185: "write", 0x186: "write",
+    0x18A: "atomic", 0x18B: "atomic", 0x18E: "atomic", 0x1A3: "atomic", 0x1A6: "atomic",
+    0x1A8: "atomic", 0x1A9: "atomic",
+}  # fmt: skip
+_SIZES = (1, 1, 2, 2, 4, 8, 16, 16)
+_ATOMIC_SIZES = (4, 4, 8, 4, 4, 8, 8, 16)
+_LOADS = (0x180, 0x181, 0x183, 0x184)
+_LOAD_CONSTANT, _LOAD_UNIFORM, _LOAD_UNIFORM_WIDE = 0x182, 0x0B9, 0x1AC
+_MOVE, _SELECT, _ADD3, _SHIFT_ADD, _LOGIC = 0x002, 0x007, 0x010, 0x011, 0x012
+_MULTIPLY_ADD, _MULTIPLY_WIDE, _ADD, _VECTOR_ADD, _TO_UNIFORM = 0x024, 0x025, 0x035, 0x036, 0x0CA
+_BRANCH, _ENDS = 0x147, (0x149, 0x14D, 0x150)
+# Comparisons, stores, barriers and control flow.
+_NO_RESULT = frozenset(
+    (0x004, 0x00B, 0x00C, 0x01C, 0x02A, 0x034, 0x08C, 0x09C, 0x118, 0x11A, 0x11D, 0x185, 0x186,
+     0x187, 0x188, 0x18E, 0x18F, 0x192, 0x1A6, 0x1AB, 0x1AE, 0x1AF, *range(0x140, 0x160))
+)  # fmt: skip
+
+
+class Access(NamedTuple):
+    """`register` and the next one hold the address. `predicate` is 7 for none, plus 8 if negated."""
+
+    kind: str
+    size: int
+    register: int
+    offset: int
+    predicate: int
+
+
+class Sources(NamedTuple):
+    """`constants` are offsets into the bank that holds the parameters."""
+
+    constants: frozenset[int]
+    is_indirect: bool
+
+
+class _Constant(NamedTuple):
+    offset: int
+
+
+class _Word(int):
+    def bits(self, start: int, count: int) -> int:
+        return self >> start & ((1 << count) - 1)
+
+    def signed(self, start: int, count: int) -> int:
+        return self.bits(start, count) - (self.bits(start + count - 1, 1) << count)
+
+    @property
+    def opcode(self) -> int:
+        return self.bits(0, 9)
+
+    @property
+    def is_conditional(self) -> bool:
+        return self.bits(12, 4) != _ALWAYS
+
+    @property
+    def is_uniform(self) -> bool:
+        return 0x080 <= self.opcode < 0x100 or self.opcode in (_LOAD_UNIFORM_WIDE, 0x1C2, 0x1C3)
+
+    @property
+    def results(self) -> range:
+        """The registers that it writes."""
+        opcode, first = self.opcode, self.bits(16, 8) + _UNIFORM * self.is_uniform
+        if opcode in _NO_RESULT:
+            return range(0)
+        if opcode in (*_LOADS, _LOAD_CONSTANT, _LOAD_UNIFORM, _LOAD_UNIFORM_WIDE):
+            return range(first, first + max(_SIZES[self.bits(73, 3)] // 4, 1))
+        return range(first, first + (2 if opcode & ~0x080 in (_MULTIPLY_WIDE, _ADD) else 1))
+
+    def _operands(self) -> tuple[int, int | _Constant | None, int | _Constant | None]:
+        """Its three inputs. None stands for a number in the instruction, or for another bank."""
+        base = _UNIFORM * self.is_uniform
+        first, middle, last = (self.bits(at, 8) + base for at in (24, 32, 64))
+        constant = None if self.bits(54, 5) else _Constant(self.bits(38, 16))
+        uniform = self.bits(32, 8) + _UNIFORM
+        forms = {
+            1: (middle, last), 2: (last, None), 3: (last, constant), 4: (None, last),
+            5: (constant, last), 6: (uniform, last), 7: (last, uniform),
+        }  # fmt: skip
+        return first, *forms.get(self.bits(9, 3), (None, None))
+
+    def addends(self, position: int) -> list[int | _Constant | None]:
+        """The inputs that reach that result unscaled, as a pointer does."""
+        opcode = self.opcode
+        if opcode in (_LOAD_CONSTANT, _LOAD_UNIFORM, _LOAD_UNIFORM_WIDE):
+            offset = self.bits(37 if opcode == _LOAD_UNIFORM_WIDE else 38, 16)
+            return [None if self.bits(54, 5) else _Constant(offset + 4 * position)]
+        if opcode == _TO_UNIFORM:
+            return [self.bits(24, 8)]
+        first, second, third = self._operands()
+        times_one = self.bits(9, 3) == 4 and self.bits(32, 32) == 1
+        inputs: dict[int, list[int | _Constant | None]] = {
+            _MOVE: [second], _SHIFT_ADD: [second], _MULTIPLY_WIDE: [third],
+            _SELECT: [first, second], _ADD: [first, second], _VECTOR_ADD: [first, second],
+            _ADD3: [first, second, third], _LOGIC: [first, second, third],
+            _MULTIPLY_ADD: [first, third] if times_one else [third],
+        }  # fmt: skip
+        return [] if position else inputs.get(opcode & ~0x080, [])
+
+    @property
+    def may_load_a_pointer(self) -> bool:
+        if self.opcode == _LOAD_CONSTANT:
+            return self.bits(73, 3) >= 5 and bool(self.bits(54, 5) or self.bits(24, 8) != _ZERO)
+        is_other_bank = self.opcode in (_LOAD_UNIFORM, _LOAD_UNIFORM_WIDE) and self.bits(54, 5)
+        return bool(self.opcode in _LOADS or is_other_bank) and self.bits(73, 3) >= 5
+
+
+class Code:
+    """One function's section. Positions are in bytes from its start."""
+
+    def __init__(self, text: bytes, arch: int) -> None:
+        self._arch = arch
+        self._words = {
+            at: _Word(int.from_bytes(text[at : at + WIDTH], "little"))
+            for at in range(0, len(text) - WIDTH + 1, WIDTH)
+        }
+
+    def access_at(self, position: int) -> Access | None:
+        word = self._words.get(position)
+        if word is None or word.opcode not in _ACCESSES:
+            return None
+        kind = _ACCESSES[word.opcode]
+        size = (_ATOMIC_SIZES if kind == "atomic" else _SIZES)[word.bits(73, 3)]
+        offset = word.signed(32, 12) if word.opcode == 0x1AE else word.signed(40, 24)
+        if kind == "atomic" and self._arch >= 100:
+            offset = word.signed(40, 23)
+        return Access(kind, size, word.bits(24, 8), offset, word.bits(12, 4))
+
+    def _successors(self, position: int) -> Iterator[int]:
+        word = self._words[position]
+        if word.opcode == _BRANCH and self._arch >= 90:
+            yield position + WIDTH + (word.signed(34, 48) << 10 | word.bits(16, 8) << 2)
+        elif word.opcode == _BRANCH:
+            yield position + WIDTH + (word.signed(34, 48) << 2)
+        has_more_conditions = word.bits(87, 4) != _ALWAYS or word.bits(32, 2) or word.bits(91, 1)
+        if word.opcode not in (_BRANCH, *_ENDS) or word.is_conditional or has_more_conditions:
+            yield position + WIDTH
+
+    def sources_of(self, position: int, register: int) -> Sources:
+        """Looks along every path that leads to the instruction."""
+        before: dict[int, list[int]] = defaultdict(list)
+        for at in self._words:
+            for successor in self._successors(at):
+                before[successor].append(at)
+        constants, is_indirect = set(), False
+        seen, open_ends = set(), [(position, register)]
+        while open_ends and len(seen) < _MOST_STEPS:
+            if (end := open_ends.pop()) in seen or end[1] % _UNIFORM == _ZERO:
+                continue
+            seen.add(end)
+            for at in before[end[0]]:
+                word = self._words[at]
+                if end[1] not in word.results or word.is_conditional:
+                    open_ends.append((at, end[1]))
+                if end[1] in word.results:
+                    is_indirect |= word.may_load_a_pointer
+                    inputs = word.addends(end[1] - word.results.start)
+                    constants |= {each.offset for each in inputs if isinstance(each, _Constant)}
+                    open_ends += [(at, each) for each in inputs if isinstance(each, int)]
+        return Sources(frozenset(constants), is_indirect or bool(open_ends))
+
+    def keeps(self, register: int, start: int, stop: int) -> bool:
+        """Whether a thread that ran from `start` to `stop` still has that pair of registers."""
+        words = [self._words.get(at) for at in range(start, min(stop, start + 4096) + 1, WIDTH)]
+        if not words or stop > start + 4096 or None in words:
+            return False
+        # In a loop it may have gone round, and an unfinished instruction may have written already.
+        is_looping = any(to <= start <= at for at in self._words for to in self._successors(at))
+        written = {each for word in words if word for each in word.results}
+        return not is_looping and not written & {register, register + 1}
