@@ -27,6 +27,8 @@ def run(
     *,
     tool: str | None = None,
     fast: bool | None = None,
+    guard: bool | None = None,
+    guard_side: str | None = None,
     leaks: bool | None = None,
     keep_pools: bool | None = None,
     timeout: float | None = None,
@@ -54,6 +56,8 @@ def run(
     given = {
         "tool": tool,
         "fast": fast,
+        "guard": guard,
+        "guard_side": guard_side,
         "leaks": leaks,
         "keep_pools": keep_pools,
         "timeout": timeout,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cudadiag.cli.reporting import gated_reports
-from cudadiag.model.tools import TOOL_CHOICES
+from cudadiag.model.tools import GUARD_SIDES, TOOL_CHOICES
 
 if TYPE_CHECKING:
     from cudadiag.model.report import Report
@@ -23,6 +23,16 @@ if TYPE_CHECKING:
     "--fast/--no-fast",
     default=None,
     help="Run at native speed, with no sanitizer; only faults that the GPU traps are seen.",
+)
+@click.option(
+    "--guard/--no-guard",
+    default=None,
+    help="As --fast, with unmapped memory beside each buffer, so that the GPU traps an overflow.",
+)
+@click.option(
+    "--guard-side",
+    type=click.Choice(GUARD_SIDES),
+    help="Which edge of a buffer touches the unmapped memory.  [default: end]",
 )
 @click.option("--leaks/--no-leaks", default=None, help="Also report memory that is never freed.")
 @click.option(

@@ -52,6 +52,7 @@ def as_fault(trap: Trap, process: Process | None = None) -> Fault:
         launch=trap.launch,
         count=trap.threads,
         pid=trap.pid,
+        instruction=trap.instruction,
     )
     if trap.exception in _ILLEGAL_ADDRESS:
         return replace(fault, kind="access", problem="out of bounds", space="global")

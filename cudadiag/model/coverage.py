@@ -19,6 +19,7 @@ class Sight(Flag):
     SHARED_RACES = auto()
     UNINITIALIZED_READS = auto()
     BARRIERS = auto()
+    EDGES = auto()  # buffers lay against unmapped memory, so a trap is probably just outside one
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,11 @@ from typing import Literal
 
 from cudadiag.model.frames import Frame, LogLine, Stack
 from cudadiag.model.gpu import Dim3
+from cudadiag.model.guarding import Instruction
 from cudadiag.model.trace import Call, Launch
 
 FaultKind = Literal[
-    "access", "stack-overflow", "assert", "uninitialized", "barrier", "free", "exception"
+    "access", "stack-overflow", "assert", "uninitialized", "barrier", "free", "exception", "damage"
 ]
 
 
@@ -48,6 +49,10 @@ class Fault(Event):
     block: Dim3 | None = None
     device_stack: Stack = ()
     launch: Launch | None = None  # from a core dump
+    instruction: Instruction | None = None  # likewise
+    is_inferred: bool = False  # the address was pieced together from a dump's registers
+    suspects: tuple[Call, ...] = ()  # for damage to a guard's pattern: who may have done it
+    moment: int = 0  # and a time at which its buffer was live
     pid: int | None = None
 
     def frames(self) -> Stack:

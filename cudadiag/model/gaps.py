@@ -137,7 +137,7 @@ class GapKind(StrEnum):
     TRACE_FULL = "trace-full", NAMED, "The trace was full, so some allocations or calls are unknown"
     CALLS_LOST = (
         "calls-lost", BLOCKS, "The trace was full, and may have lost a failed call",
-        "Run without --fast.")
+        "Run without --fast or --guard.")
 
     # The Python hook.
     POOL_ON = (
@@ -153,25 +153,51 @@ class GapKind(StrEnum):
     ONLY_TRAPS = (
         "only-traps", NAMED,
         "With --fast, only faults that the GPU traps and calls that the driver refuses are seen",
-        "A small overflow or a race can pass; run without --fast to find those.")
+        "A small overflow can pass, which --guard finds at about this speed; so can a race.")
     UNANSWERED = (
         "unanswered", BLOCKS,
         "Process {pid} ended before the GPU had answered for its last kernels, so a fault in them"
-        " could not be seen", "Run without --fast.")
+        " could not be seen", "Run without --fast or --guard.")
     UNANSWERED_IN_FAILURE = ("unanswered-in-failure", NAMED, *UNANSWERED[2:])
     DUMP_EMPTY = (
         "dump-empty", BLOCKS,
         "The GPU faulted in process {pid}, but its core dump shows no exception",
-        "Run without --fast.")
+        "Run without --fast or --guard.")
     DUMP_UNREADABLE = (
         "dump-unreadable", BLOCKS,
         "The GPU faulted in process {pid}, but its core dump is unreadable ({error})",
-        "Make room in the temporary folder, or run without --fast.")
+        "Make room in the temporary folder, or run without --fast or --guard.")
     DUMP_ALONE = (
         "dump-alone", NAMED,
         "A core dump shows no allocations and no launch line; `cudadiag run --fast` adds them")
     DUMP_WITHOUT_FAULT = (
         "dump-without-fault", BLOCKS, "{file} holds no GPU exception; cuda-gdb shows its state")
+
+    # Guards.
+    ONLY_EDGES = (
+        "only-edges", NAMED,
+        "With --guard, {guarded} allocations were guarded, {patterned} of them against small writes"
+        " on both sides, and {unmapped} frees. A read {unseen}, or within 15 bytes of its end, can"
+        " pass, as can a race or an overflow of a graph's or a library's own memory",
+        "`--guard-side {other_side}` traps at the other edge; a plain run checks every access.")
+    ALMOST_UNGUARDED = (
+        "almost-unguarded", BLOCKS, "Only {guarded} allocations could be guarded",
+        "Managed memory, a program's own pools and mappings, and a nearly full GPU cannot be;"
+        " run without --guard.")
+    GUARDED_AND_SHARED = (
+        "guarded-and-shared", NAMED,
+        "The program made IPC handles of guarded buffers, which only a process that also runs"
+        " under --guard can open")
+    GUARD_BROKE_A_CALL = (
+        "guard-broke-a-call", BLOCKS,
+        "{api} failed because of where --guard had put the buffers, which is no fault of the"
+        " program's, so the rest was not checked",
+        "`--guard-side front` keeps the usual alignment; if memory ran out, run without --guard.")
+    MAY_BE_THE_GUARD = (
+        "may-be-the-guard", NAMED,
+        "--guard aligns a buffer to as little as 16 bytes, which fails a program that checks for"
+        " more",
+        "If it passes on its own, try `--guard-side front`.")
 
     # Logs.
     LOG_NOT_TEXT = (

@@ -7,7 +7,11 @@ TOOL_CHOICES: tuple[str, ...] = get_args(ToolChoice)
 TOOLS = tuple(choice for choice in TOOL_CHOICES if choice != "all")
 
 NEED_A_SANITIZER = ("tool", "leaks", "sanitizer_args")
-"""The options of `run` that cannot go with `fast`."""
+NEED_NO_SANITIZER = ("fast", "guard")
+"""An option of `run` from one of these cannot go with one from the other."""
+
+GuardSide = Literal["end", "front"]
+GUARD_SIDES: tuple[str, ...] = get_args(GuardSide)
 
 PYTHON_LEAK_FIXED_IN = (2025, 4, 1)
 """Earlier sanitizers keep alive each Python frame that launched a kernel."""

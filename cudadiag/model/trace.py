@@ -7,6 +7,7 @@ from typing import Literal
 
 from cudadiag.model.frames import Stack
 from cudadiag.model.gpu import Device, Dim3, GpuCode, Kernel
+from cudadiag.model.guarding import Guarding, Instruction
 
 CallKind = Literal[
     "allocate", "free", "copy", "launch", "graph-launch", "wait", "load", "symbol",
@@ -203,6 +204,7 @@ class Process:
     unanswered: bool = False
     unhooked_pools: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    guarding: Guarding | None = None
 
     def all_calls(self) -> Iterator[Call]:
         """The calls, with those that made and freed the allocations."""
@@ -228,3 +230,4 @@ class Trap:
     block: Dim3 | None = None
     threads: int = 1
     pid: int | None = None
+    instruction: Instruction | None = None

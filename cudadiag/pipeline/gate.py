@@ -9,7 +9,7 @@ from cudadiag.model.errors import InputError
 from cudadiag.model.gaps import GapKind
 from cudadiag.model.policy import KnownFinding, Settings
 from cudadiag.model.report import FailOn, Report
-from cudadiag.model.tools import NEED_A_SANITIZER
+from cudadiag.model.tools import NEED_A_SANITIZER, NEED_NO_SANITIZER
 from cudadiag.policy import files as policy_files
 from cudadiag.policy.excusing import excuse_known, next_baseline, suppress
 from cudadiag.policy.repository import repository_paths
@@ -31,11 +31,16 @@ class Gate:
     def run_options(self, given: Mapping[str, Any]) -> RunOptions:
         """What is given wins over the settings, also over those that it could not go with."""
         chosen = {name: value for name, value in given.items() if value is not None}
-        overruled = NEED_A_SANITIZER if chosen.get("fast") else ()
+        overruled: tuple[str, ...] = ()
+        if any(map(chosen.get, NEED_NO_SANITIZER)):
+            overruled = NEED_A_SANITIZER + NEED_NO_SANITIZER
+        elif any(map(chosen.get, NEED_A_SANITIZER)):
+            overruled = NEED_NO_SANITIZER
         defaults = {k: value for k, value in self.settings.run.items() if k not in overruled}
-        if any(map(chosen.get, NEED_A_SANITIZER)):
-            defaults.pop("fast", None)
-        return RunOptions(**defaults | chosen)
+        options = RunOptions(**defaults | chosen)
+        if "guard_side" in chosen and not options.guard:
+            raise InputError("--guard-side says where the guards go; add --guard")
+        return options
 
     def judge(self, report: Report) -> Report:
         files = (place.file for found in report.diagnostics for place in found.places())

@@ -11,7 +11,7 @@ import msgspec
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import SELECTORS, Settings, Suppression
 from cudadiag.model.report import FailOn
-from cudadiag.model.tools import NEED_A_SANITIZER, ToolChoice
+from cudadiag.model.tools import NEED_A_SANITIZER, NEED_NO_SANITIZER, GuardSide, ToolChoice
 
 PROJECT_FILE = "pyproject.toml"
 
@@ -22,6 +22,8 @@ _SECONDS = Annotated[float, msgspec.Meta(gt=0, le=1e9)], "a number of seconds ab
 _RUN_KEYS: Mapping[str, tuple[Any, str]] = {
     "tool": (ToolChoice, '"memcheck", "racecheck", "initcheck", "synccheck" or "all"'),
     "fast": _SWITCH,
+    "guard": _SWITCH,
+    "guard-side": (GuardSide, '"end" or "front"'),
     "leaks": _SWITCH,
     "keep-pools": _SWITCH,
     "timeout": _SECONDS,
@@ -84,8 +86,12 @@ def _own_table(data: bytes, path: Path) -> Any:
 
 def _run_defaults(values: Mapping[str, Any], path: Path) -> dict[str, Any]:
     run = {key.replace("-", "_"): value for key, value in values.items() if key in _RUN_KEYS}
-    if run.get("fast") and any(map(run.get, NEED_A_SANITIZER)):
-        raise InputError(f"{path}: `fast` runs no sanitizer; drop tool, leaks and sanitizer-args")
+    unsanitized = [name for name in NEED_NO_SANITIZER if run.get(name)]
+    if len(unsanitized) > 1:
+        raise InputError(f"{path}: `guard` sees all that `fast` does; drop one of them")
+    if unsanitized and any(map(run.get, NEED_A_SANITIZER)):
+        problem = f"`{unsanitized[0]}` runs no sanitizer"
+        raise InputError(f"{path}: {problem}; drop tool, leaks and sanitizer-args")
     if "/" in run.get("sanitizer", ""):
         run["sanitizer"] = str(path.absolute().parent / run["sanitizer"])
     return run

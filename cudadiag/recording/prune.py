@@ -88,7 +88,8 @@ def _pointers(call: Call) -> Iterator[int]:
 
 def addresses_in(process: Process, mentions: Mentions) -> list[int]:
     """Every number in the calls and findings that may be an address, in order."""
-    return sorted(mentions.addresses.union(*map(_pointers, process.calls)))
+    damaged = (each.address for each in (process.guarding.damage if process.guarding else ()))
+    return sorted(mentions.addresses.union(damaged, *map(_pointers, process.calls)))
 
 
 def _any_between(ordered: list[int], start: int, end: int) -> bool:
@@ -110,6 +111,7 @@ def _kept_allocations(process: Process, addresses: list[int]) -> tuple[Allocatio
         return buffers
     moments = [call.sequence for call in process.calls]
     refusals = [call.sequence for call in process.calls if call.result == _OUT_OF_MEMORY]
+    damage = process.guarding.damage if process.guarding else ()
     latest_holder = {buffer.address: buffer for buffer in buffers}
     last_of_site = {id(buffer.made.stack): buffer for buffer in buffers}
     near = _near([buffer for buffer in buffers if not buffer.freed], addresses)
@@ -119,6 +121,10 @@ def _kept_allocations(process: Process, addresses: list[int]) -> tuple[Allocatio
             buffer.made.sequence + 1,
             buffer.freed.sequence + 1 if buffer.freed else 1 << 64,
         )
+        if any(
+            buffer.address == each.address and buffer.is_live_at(each.clean + 1) for each in damage
+        ):
+            return True
         if last_of_site[id(buffer.made.stack)] is buffer or _any_between(refusals, start, end):
             return True
         if buffer.freed is None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.tools import NEED_A_SANITIZER, TOOL_CHOICES, TOOLS
+from cudadiag.model.tools import GUARD_SIDES, NEED_A_SANITIZER, TOOL_CHOICES, TOOLS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,6 +12,8 @@ class RunOptions:
 
     tool: str | None = None
     fast: bool = False
+    guard: bool = False
+    guard_side: str = "end"
     leaks: bool = False
     keep_pools: bool = False
     timeout: float | None = None
@@ -26,5 +28,10 @@ class RunOptions:
             raise InputError("the time-out must be a number of seconds above 0")
         if self.stall is not None and not self.stall > 0:
             raise InputError("--stall must be a number of seconds above 0")
-        if self.fast and any(getattr(self, name) for name in NEED_A_SANITIZER):
-            raise InputError("--fast runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")
+        if self.guard_side not in GUARD_SIDES:
+            raise InputError(f"there is no guard side {self.guard_side}; choose end or front")
+        if self.fast and self.guard:
+            raise InputError("--guard sees all that --fast does; drop one of them")
+        if (self.fast or self.guard) and any(getattr(self, name) for name in NEED_A_SANITIZER):
+            flag = "--fast" if self.fast else "--guard"
+            raise InputError(f"{flag} runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")

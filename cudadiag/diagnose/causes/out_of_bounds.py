@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from cudadiag.cuda.names import element_size
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
@@ -9,6 +11,7 @@ from cudadiag.diagnose.memory.bad_access import (
     bad_access,
     verb,
 )
+from cudadiag.diagnose.memory.edges import damage_diagnostic, edge_diagnostic
 from cudadiag.diagnose.memory.mistakes import overrun_mistake
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Allocation
@@ -114,12 +117,20 @@ def _somewhere(access: BadAccess) -> Diagnostic | None:
         note += " among the arguments" if access.traced else ""
     else:
         note = f"the first bad address is {access.addresses[0]:#x}"
+    is_open = bool(access.fault.instruction) and not access.addresses
+    made = (incident.buffer_labels(each)[:1] for each in buffers.values() if is_open)
+    candidates = [
+        replace(label, text=f"it may be the {label.text}")
+        for labels in made
+        for label in labels
+        if label
+    ]
     far_guess = not access.traced and (access.suspect is None or access.suspect.distance > 1 << 20)
     return incident.diagnostic(
         CAUSE,
         "possible" if far_guess else "likely",
         f"{incident.kernel_name} {verb(access.fault)} memory outside every allocation",
-        labels=[access_label(incident, "it here"), incident.launch_label()],
+        labels=[access_label(incident, "it here"), incident.launch_label(), *candidates],
         notes=[note, "a freed or host pointer would look the same" if far_guess else ""],
         help=[_CHECK_INDEX, incident.rerun_advice],
         error=ILLEGAL_ADDRESS,
@@ -129,7 +140,9 @@ def _somewhere(access: BadAccess) -> Diagnostic | None:
 def diagnose(incident: Incident) -> Diagnostic | None:
     access = bad_access(incident)
     if access is None:
-        return None
+        return damage_diagnostic(incident, CAUSE, before=False)
+    if at_edge := edge_diagnostic(access, CAUSE):
+        return at_edge
     buffer = access.buffer
     ends = [at for start in access.addresses for at in (start, start + access.fault.size - 1)]
     if buffer and ends and all(map(buffer.holds, ends)):

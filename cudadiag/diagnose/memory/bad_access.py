@@ -8,6 +8,7 @@ from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import Place, locate
 from cudadiag.diagnose.memory.pointers import Pointer, buffer_of, pointers_of
 from cudadiag.diagnose.memory.suspects import Suspect, find_suspect
+from cudadiag.diagnose.memory.trapped import feeding_pointers
 from cudadiag.model.events import Fault
 from cudadiag.model.report import BufferUse, Confidence, Label
 from cudadiag.model.trace import Allocation, Call
@@ -28,6 +29,8 @@ def access_label(incident: Incident, text: str) -> Label | None:
     threads = len({(fault.thread, fault.block) for fault in incident.faults})
     threads = incident.count if fault.address is None else threads
     is_cut_short = incident.evidence.unreported or incident.count > len(incident.events)
+    # A dump shows only the warps that were still there.
+    is_cut_short = is_cut_short or bool(fault.instruction and fault.address)
     who = f"{'at least ' if is_cut_short else ''}{counted(threads, 'thread')}"
     if fault.address is None and fault.thread is None and threads == 1:
         who = "the kernel"  # no thread of it was left to count
@@ -68,7 +71,8 @@ class BadAccess:
         suspect = self.suspect
         # A contest matters only between live buffers; any other pointer is wrong in itself.
         is_open = suspect is not None and suspect.contested and suspect.pointer.place.kind == "live"
-        return "confirmed" if self.traced and self.addresses and not is_open else "likely"
+        is_seen = self.traced and self.addresses and not self.fault.is_inferred
+        return "confirmed" if is_seen and not is_open else "likely"
 
     @property
     def buffer(self) -> Allocation | None:
@@ -182,14 +186,20 @@ def bad_access(incident: Incident) -> BadAccess | None:
     launch, process = incident.launch, incident.process
     pointers = pointers_of(launch, process, incident.moment) if launch else []
     addresses = [each.address for each in incident.faults if each.address is not None]
+    fed = feeding_pointers(fault.instruction, pointers)
+    is_direct = fault.instruction is not None and not fault.instruction.is_indirect
+    if fed and is_direct:
+        pointers = fed
     if not addresses:
-        return BadAccess(
-            incident, fault, [], None, pointers, _only_bad_pointer(pointers), bool(process)
-        )
+        only = Suspect(fed[0], 0, True) if is_direct and len(fed) == 1 else None
+        suspect = only or _only_bad_pointer(pointers)
+        return BadAccess(incident, fault, [], None, pointers, suspect, bool(process))
     place = locate(addresses[0], process, incident.moment)
     if piece := _piece(incident.faults, place, pointers):
         return BadAccess(incident, fault, addresses, place, pointers, piece, True, place.allocation)
     suspect = find_suspect(incident.faults, pointers, launch)
+    if suspect and is_direct and len(fed) == 1:
+        suspect = replace(suspect, decided=True, contested=False)
     if suspect is None or not suspect.decided:
         other = _closest_buffer(incident, addresses[0])
         if other and (suspect is None or other.distance < min(suspect.distance, 4096)):

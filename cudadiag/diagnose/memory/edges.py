@@ -22,7 +22,8 @@ def _holds(buffer: Allocation, element: str) -> str:
     size = element_size(element)
     if not size:
         return f"the buffer holds {counted(buffer.size, 'byte')}"
-    return f"the buffer holds {counted(buffer.size // size, 'element')} of `{element}` ({buffer.size:,} bytes)"
+    count = counted(buffer.size // size, "element")
+    return f"the buffer holds {count} of `{element}` ({buffer.size:,} bytes)"
 
 
 def _named(incident: Incident, call: Call) -> str:
@@ -55,14 +56,18 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
     element = given.element if given else ""
     unit = element_size(element) or 1
     first, last = fault.address - start, fault.address + fault.size - 1 - start
-    where = f"{'index' if element_size(element) else 'bytes'} {span_text(first // unit, last // unit)}"
+    where = (
+        f"{'index' if element_size(element) else 'bytes'} {span_text(first // unit, last // unit)}"
+    )
     who = incident.kernel_name if fault.launch else "a kernel"
     name = f"the buffer in {given}" if given and given.argument is not None else "a buffer"
     what = f"{where}, before the start" if before else "past the end"
     is_sure = given is not None and incident.call is not None and not incident.rivals
     confidence: Confidence = "confirmed" if is_sure else "likely" if fault.launch else "possible"
     counts = integer_arguments(fault.launch).values() if fault.launch else ()
-    is_one_over = not before and first // unit == last // unit == size // unit and size // unit in counts
+    is_one_over = (
+        not before and first // unit == last // unit == size // unit and size // unit in counts
+    )
     labels = incident.buffer_labels(buffer)
     return incident.diagnostic(
         cause,
@@ -107,7 +112,9 @@ def _bound_help(access: BadAccess, buffer: Allocation) -> str:
     if guards.conditions:
         values = ", ".join(f"{name} = {value:,}" for name, value in guards.values.items())
         tested = "` and `".join(guards.conditions[:3])
-        return f"check `{tested}` against the buffer's size" + (f"; here {values}" if values else "")
+        return f"check `{tested}` against the buffer's size" + (
+            f"; here {values}" if values else ""
+        )
     is_typed = access.suspect is not None and element_size(access.suspect.pointer.element)
     return f"keep the index below {count:,}" if is_typed else "keep the index inside the buffer"
 
@@ -117,9 +124,17 @@ def edge_diagnostic(access: BadAccess, cause: Cause) -> Diagnostic | None:
     incident, buffer, suspect = access.incident, access.buffer, access.suspect
     if access.addresses or not (buffer and suspect and access.fault.instruction):
         return None
+    if buffer.size >= 1 << 31:
+        return None  # an index that wrapped is as likely
     at_start, at_end = trapping_edges(buffer)
     is_before = went_before_start(access)
-    what = "before the start of" if is_before else "past the end of" if at_end and not at_start else "outside"
+    what = (
+        "before the start of"
+        if is_before
+        else "past the end of"
+        if at_end and not at_start
+        else "outside"
+    )
     launch = incident.launch
     threads = launch.blocks * launch.threads_per_block if launch else 0
     return incident.diagnostic(
@@ -128,7 +143,8 @@ def edge_diagnostic(access: BadAccess, cause: Cause) -> Diagnostic | None:
         f"{incident.kernel_name} {verb(access.fault)} {what} {access.buffer_name}",
         labels=access.labels("it here"),
         notes=[
-            _holds(buffer, suspect.pointer.element) + (f", and the launch has {counted(threads, 'thread')}" if threads else ""),
+            _holds(buffer, suspect.pointer.element)
+            + (f", and the launch has {counted(threads, 'thread')}" if threads else ""),
             f"the instruction makes its address from {suspect.pointer}; the address itself is lost,"
             " so an index that is far off on either side would look the same",
         ],

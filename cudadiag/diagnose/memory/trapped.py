@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate, signed
-from cudadiag.diagnose.memory.pointers import Pointer, pointers_of
+from cudadiag.diagnose.memory.pointers import Pointer, integer_arguments, pointers_of
 from cudadiag.model.events import Fault
 from cudadiag.model.guarding import PAGE, Instruction, Lane
-from cudadiag.model.trace import Allocation
+from cudadiag.model.trace import Allocation, Launch, Process
 
 _WORD = 1 << 32
 # How close to a buffer a whole address must be, or its low half alone, not to be chance.
@@ -25,12 +25,25 @@ def feeding_pointers(instruction: Instruction | None, pointers: Sequence[Pointer
     fed = [p for p in pointers if (p.argument, p.field or 0) in sources]
     # An untyped zero beside a real pointer is an offset.
     fed = [p for p in fed if p.declared or p.place.kind != "null"] or fed
-    return list({p.place.allocation.address if p.place.allocation else p.value: p for p in fed}.values())
+    return list(
+        {p.place.allocation.address if p.place.allocation else p.value: p for p in fed}.values()
+    )
 
 
 def trapping_edges(buffer: Allocation) -> tuple[bool, bool]:
     """Whether unmapped memory touches its start, and its end."""
     return buffer.address % PAGE == 0, -buffer.end % PAGE < 256
+
+
+def likely_overrun(instruction: Instruction, launch: Launch, process: Process, moment: int) -> bool:
+    """Whether an integer of the launch's, or else its threads, outnumber the buffer's elements."""
+    integers = [value for value in integer_arguments(launch).values() if 0 < value < _WORD]
+    count = max(integers, default=launch.blocks * launch.threads_per_block)
+    return any(
+        pointer.value + count * instruction.size > pointer.place.allocation.end
+        for pointer in feeding_pointers(instruction, pointers_of(launch, process, moment))
+        if pointer.place.allocation
+    )
 
 
 def _is_beside(address: int, size: int, buffer: Allocation, reach: int, moment: int) -> bool:
@@ -55,7 +68,9 @@ def _at_buffer(
         address = lane.registers + instruction.offset
         if not whole and lane.registers % _WORD < _HALF_REACH and address % _WORD < 2:
             continue  # what a failed load leaves
-        nearest = (edge + signed((address - edge) % _WORD, 32) for edge in (buffer.end, buffer.address))
+        nearest = (
+            edge + signed((address - edge) % _WORD, 32) for edge in (buffer.end, buffer.address)
+        )
         reach = _REACH if whole else _HALF_REACH
         for each in [address] if whole else nearest:
             if _is_beside(each, instruction.size, buffer, reach, moment):
@@ -82,13 +97,19 @@ def _missed(incident: Incident, instruction: Instruction) -> tuple[list[tuple[La
     moment = incident.moment
     for whole in (True, False):
         for buffers in _candidates(incident, instruction):
-            fits = [found for b in buffers if (found := _at_buffer(instruction, b, moment, whole=whole))]
+            fits = [
+                found for b in buffers if (found := _at_buffer(instruction, b, moment, whole=whole))
+            ]
             if len(fits) == 1 or (fits and whole):
                 return max(fits, key=len), whole and instruction.is_intact
     if not (instruction.is_intact and (instruction.sources or instruction.is_indirect)):
         return [], False
-    addresses = ((lane, (lane.registers + instruction.offset) % (1 << 64)) for lane in instruction.lanes)
-    return [pair for pair in addresses if locate(pair[1], incident.process, moment).kind != "live"], True
+    addresses = (
+        (lane, (lane.registers + instruction.offset) % (1 << 64)) for lane in instruction.lanes
+    )
+    return [
+        pair for pair in addresses if locate(pair[1], incident.process, moment).kind != "live"
+    ], True
 
 
 def with_addresses(incident: Incident) -> Incident:
@@ -100,7 +121,14 @@ def with_addresses(incident: Incident) -> Incident:
     fault = replace(fault, access=instruction.access, size=instruction.size)
     missed, is_certain = _missed(incident, instruction)
     faults: list[Fault] = [
-        replace(fault, address=at, thread=lane.thread, block=lane.block, count=1, is_inferred=not is_certain)
+        replace(
+            fault,
+            address=at,
+            thread=lane.thread,
+            block=lane.block,
+            count=1,
+            is_inferred=not is_certain,
+        )
         for lane, at in missed
     ]
     return replace(incident, events=tuple(faults or [fault]))

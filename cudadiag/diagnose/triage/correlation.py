@@ -14,6 +14,7 @@ from cudadiag.diagnose.memory.pointers import (
     pointers_of,
 )
 from cudadiag.diagnose.memory.suspects import find_suspect
+from cudadiag.diagnose.memory.trapped import likely_overrun, with_addresses
 from cudadiag.diagnose.triage.launch_choice import (
     argument_fit,
     best,
@@ -22,6 +23,7 @@ from cudadiag.diagnose.triage.launch_choice import (
     is_wait,
     not_awaited,
 )
+from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Assertion, Fault
 from cudadiag.model.trace import Call, Launch, Process
 
@@ -168,6 +170,8 @@ def _misfit(faults: list[Fault], process: Process, call: Call, moment: int) -> t
     survived = death_of(process) == END_OF_TIME and process.exited
     if fault.address is None or fault.space in ("shared", "local"):
         order = call.time if fault.kind == "assert" and fault.stack else -call.time
+        if fault.instruction and call.launch:
+            order -= END_OF_TIME * likely_overrun(fault.instruction, call.launch, process, moment)
         return (False, survived, 0, -fit, order)
     is_live = locate(fault.address, process, moment).kind == "live"
     should_be_live = fault.kind == "uninitialized" or fault.problem in ("misaligned", "freed")
@@ -195,7 +199,23 @@ def _owner(fault: Fault, processes: list[Process]) -> int:
     return min(processes, key=distance).pid
 
 
+def _join_damage(incident: Incident, fault: Fault) -> Incident:
+    """The evidence has narrowed the launches down already. Its rule names them if they are many."""
+    process = next(p for p in incident.evidence.processes if p.pid == fault.pid)
+    call = fault.suspects[-1] if fault.launch else None
+    moment = max(fault.moment, call.sequence if call else 0)
+    return replace(incident, process=process, call=call, moment=moment)
+
+
 def join_fault(incident: Incident) -> Incident:
+    fault = incident.faults[0]
+    if fault.kind == "damage":
+        return _join_damage(incident, fault)
+    joined = _join_launch(incident)
+    return with_addresses(joined) if incident.evidence.sees(Sight.EDGES) else joined
+
+
+def _join_launch(incident: Incident) -> Incident:
     faults = incident.faults
     processes = [p for p in incident.evidence.processes if faults[0].pid in (None, p.pid)]
     entries = [(p, call, moment) for p in processes for call, moment in _launches(incident, p)]

@@ -41,7 +41,7 @@ class Finding:
             return True
         if fault:
             return (
-                fault.kind != "uninitialized"
+                fault.kind not in ("uninitialized", "damage")
                 and fault.problem not in _SURVIVED
                 and fault.access != "copy"
             )

@@ -32,7 +32,7 @@ _NO_RESULT = frozenset(
 
 
 class Access(NamedTuple):
-    """`register` and the next one hold the address. `predicate` is 7 for none, plus 8 if negated."""
+    """`register` and the next one hold the address. `predicate` is 7 for none, +8 if negated."""
 
     kind: str
     size: int
@@ -157,7 +157,8 @@ class Code:
             for successor in self._successors(at):
                 before[successor].append(at)
         constants, is_indirect = set(), False
-        seen, open_ends = set(), [(position, register)]
+        seen: set[tuple[int, int]] = set()
+        open_ends = [(position, register)]
         while open_ends and len(seen) < _MOST_STEPS:
             if (end := open_ends.pop()) in seen or end[1] % _UNIFORM == _ZERO:
                 continue

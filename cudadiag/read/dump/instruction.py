@@ -1,7 +1,7 @@
 """The memory instruction at which a core dump's threads trapped."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from cudadiag.model.gpu import Dim3
@@ -37,10 +37,16 @@ def _took_part(thread: Thread, access: Access) -> bool:
 
 
 def read_instruction(
-    cubin: Elf, arch: int, counter: int, parameters: dict[str, Parameters], threads: Iterable[Thread]
+    cubin: Elf,
+    arch: int,
+    counter: int,
+    parameters_of: Callable[[str], Parameters],
+    threads: Iterable[Thread],
 ) -> Instruction | None:
-    """`parameters` are by kernel. None unless the instruction is an access that we can read."""
-    section = next((s for s in cubin.sections if s.address and 0 <= counter - s.address < s.size), None)
+    """None unless the instruction is an access that we can read."""
+    section = next(
+        (s for s in cubin.sections if s.address and 0 <= counter - s.address < s.size), None
+    )
     if section is None or arch < FIRST_ARCH:
         return None
     code, position = Code(cubin.content(section), arch), counter - section.address
@@ -48,7 +54,7 @@ def read_instruction(
     if access is None:
         return None
     found = code.sources_of(position, access.register)
-    base, spans = parameters.get(cubin.name_of(section).removeprefix(".text."), (0, ()))
+    base, spans = parameters_of(cubin.name_of(section).removeprefix(".text."))
     sources = [
         (number, constant - base - start)
         for constant in sorted(found.constants)

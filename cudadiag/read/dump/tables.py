@@ -4,12 +4,15 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from cudadiag.cuda.frames import is_library_file
 from cudadiag.cuda.names import demangle
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.gpu import Dim3, Kernel
+from cudadiag.model.guarding import Instruction
 from cudadiag.model.trace import Launch, Trap
 from cudadiag.read.binary.elf import (
     CORE,
@@ -23,17 +26,22 @@ from cudadiag.read.binary.elf import (
 )
 from cudadiag.read.binary.fatbin import CUDA_MACHINE
 from cudadiag.read.binary.line_table import device_rows
+from cudadiag.read.dump.instruction import Parameters, Thread, read_instruction
 
 _MAX_FRAMES = 64
-_PARAMETER_INFO = 0x17
+_MAX_THREADS = 1 << 14
+_PARAMETER_BANK, _PARAMETER_INFO = 0x0A, 0x17
 
 
 class Table(IntEnum):
+    REGISTERS = 0x80000005
     CODE = 0x80000007
     BACKTRACE = 0x80000008
+    DEVICES = 0x80000009
     MULTIPROCESSORS = 0x8000000B
     GRIDS = 0x8000000C
     LANES = 0x8000000F
+    PREDICATES = 0x80000011
     ARGUMENTS = 0x80000012
 
 
@@ -43,6 +51,7 @@ _BLOCK = struct.Struct("<Q3I")  # grid id, index
 _WARP = struct.Struct("<Q16xI")  # error PC, whether it is valid
 _LANE = struct.Struct("<Q12x3II")  # PC, index, exception
 _MULTIPROCESSOR = struct.Struct("<8xIIQ")  # exception, whether the error PC is valid, error PC
+_DEVICE = struct.Struct("<56xII")  # major, minor
 _RETURN = struct.Struct("<8xQ")
 _MODULE = struct.Struct("<Q")
 
@@ -59,17 +68,20 @@ def is_core_dump(start: bytes) -> bool:
     return start.startswith(ELF_MAGIC) and start[16:20] == struct.pack("<HH", CORE, CUDA_MACHINE)
 
 
-def _parameters(cubin: Elf, kernel: str) -> list[tuple[int, int]]:
-    """Each parameter's offset and size, from the attributes that the compiler leaves."""
+def _parameters(cubin: Elf, kernel: str) -> Parameters:
+    """Where a kernel's parameters lie, from the attributes that the compiler leaves."""
     section = cubin.section(f".nv.info.{kernel}")
     data, at, found = cubin.content(section) if section else b"", 0, []
+    base = 0
     while at + 4 <= len(data):
         form, attribute, size = struct.unpack_from("<BBH", data, at)
         if form == 4 and attribute == _PARAMETER_INFO and size == 12 and at + 16 <= len(data):
             offset, flags = struct.unpack_from("<HI", data, at + 10)
             found.append((offset, flags >> 18))
+        if form == 4 and attribute == _PARAMETER_BANK and size == 8 and at + 12 <= len(data):
+            (base,) = struct.unpack_from("<H", data, at + 8)
         at += 4 + (size if form == 4 else 0)
-    return sorted(found)
+    return Parameters(base, sorted(found))
 
 
 def _function_at(functions: list[Symbol], counter: int) -> str:
@@ -184,12 +196,42 @@ class _Dump:
             return self._trap_without_grid(site, counter)  # the grid is another stream's
         memory = self._child(Table.ARGUMENTS, number, index)
         packed = self._elf.content(memory) if memory else b""
-        spans = _parameters(cubin, name) if cubin else []
+        spans = _parameters(cubin, name).spans if cubin else []
         arguments = tuple(packed[at : at + size] for at, size in spans if at + size <= len(packed))
         grid, block = (shape[0], shape[1], shape[2]), (shape[3], shape[4], shape[5])
         launch = Launch(Kernel(demangle(name)), grid, block, arguments=arguments)
         stack = _stack(cubin, functions, site.counters) if cubin else ()
-        return Trap(site.exception, launch, stack, site.thread, site.block, threads)
+        instruction = self._instruction(cubin, counter) if cubin else None
+        return Trap(
+            site.exception, launch, stack, site.thread, site.block, threads, None, instruction
+        )
+
+    def _threads_at(self, counter: int) -> Iterator[Thread]:
+        """The threads of each warp that faulted at this instruction."""
+        registers, predicates = (
+            {(section.link, section.info): section for _, section in self._tables[kind]}
+            for kind in (Table.REGISTERS, Table.PREDICATES)
+        )
+        for number, table, index, (own, x, y, z, _) in islice(self._faulting_lanes(), _MAX_THREADS):
+            warps, warp = self._parent(table, _WARP)
+            if warp[1] and warp[0] == counter:
+                _, (_, *block) = self._parent(warps, _BLOCK)
+                found = (kind.get((number, index)) for kind in (registers, predicates))
+                contents = (self._elf.content(section) if section else b"" for section in found)
+                yield Thread((x, y, z), (block[0], block[1], block[2]), own, *contents)
+
+    def _instruction(self, cubin: Elf, counter: int) -> Instruction | None:
+        devices = (
+            d for _, table in self._tables[Table.DEVICES] for d in self._entries(table, _DEVICE)
+        )
+        major, minor = next(devices, (0, 0))
+        return read_instruction(
+            cubin,
+            major * 10 + minor,
+            counter,
+            partial(_parameters, cubin),
+            self._threads_at(counter),
+        )
 
     def _trap_without_grid(self, site: _Site, counter: int) -> Trap:
         """The whole kernel has ended, so only its code is left to tell its name."""
@@ -197,7 +239,10 @@ class _Dump:
             cubin = Elf(self._elf.content(image))
             if any(0 <= counter - s.address < s.size for s in cubin.sections if s.address):
                 functions = [s for s in cubin.symbols() if s.kind == FUNCTION]
-                return Trap(site.exception, stack=_stack(cubin, functions, site.counters))
+                stack = _stack(cubin, functions, site.counters)
+                return Trap(
+                    site.exception, stack=stack, instruction=self._instruction(cubin, counter)
+                )
         return Trap(site.exception)
 
 

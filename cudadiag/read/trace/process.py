@@ -14,10 +14,12 @@ from cudadiag.cuda.names import demangle
 from cudadiag.cuda.ranks import rank_in
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.gpu import Device, GpuCode, Kernel
+from cudadiag.model.guarding import Guarding
 from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
 from cudadiag.read.binary.elf import Buffer
 from cudadiag.read.binary.fatbin import sketch_targets
 from cudadiag.read.trace.calls import CALL_KINDS, Definitions, add_details
+from cudadiag.read.trace.guarding import forgotten_buffers, guarding
 from cudadiag.read.trace.layouts import CHANNEL_BYTES
 from cudadiag.read.trace.memory_map import host_regions
 from cudadiag.read.trace.records import (
@@ -105,7 +107,13 @@ class Trace:
             unanswered=self._file.unanswered,
             features=tuple(sorted({note.text for note in self._notes[Kind.FEATURE]})),
             unhooked_pools=() if self._file.has_python_hook else self._pool_users(),
+            guarding=self._guarding(),
         )
+
+    def _guarding(self) -> Guarding | None:
+        apis = {key: note.text.split()[0] for key, note in self._by_id(Kind.API).items()}
+        damage = self._notes[Kind.GUARD_DAMAGE]
+        return next((guarding(note, damage, apis) for note in self._notes[Kind.GUARD_TALLY]), None)
 
     def _pool_users(self) -> tuple[str, ...]:
         """The frameworks with a memory pool that some call came through."""
@@ -128,7 +136,9 @@ class Trace:
             for call in reversed(calls)
             if call.kind == "symbol" and not call.result and call.values[0]
         }
-        allocations = [*map(self._allocation, self._file.allocations()), *symbols.values()]
+        slots = list(self._file.allocations())
+        slots += forgotten_buffers(self._notes[Kind.GUARD_DAMAGE], slots)
+        allocations = [*map(self._allocation, slots), *symbols.values()]
         return replace(
             self._outline(),
             calls=tuple(calls),
@@ -213,14 +223,19 @@ class Trace:
         launches = {
             key for key, (_, role) in self._apis.items() if CALL_KINDS.get(role) == "launch"
         }
-        site_of, entries = cache(self._site), []
+        site_of, entries, noted = cache(self._site), [], len(self._notes[Kind.CALL])
         for is_noted, records in ((True, self._notes[Kind.CALL]), (False, self._file.history())):
             for record in records:
                 words = record.packed_words.ljust(_ENTRY.size, b"\0")
                 sequence, api, native, python, result, subject = _ENTRY.unpack_from(words)
                 site = site_of(api, native, python, result, subject if api in launches else 0)
                 entries.append(Entry(sequence, site, subject, is_noted, record))
-        return sorted(entries, key=attrgetter("sequence"))
+        # The guard notes a launch that the history may hold too.
+        once = {entry.sequence: entry._replace(is_noted=True) for entry in entries[:noted]}
+        whole = [
+            e._replace(is_noted=True) if once.pop(e.sequence, 0) else e for e in entries[noted:]
+        ]
+        return sorted([*once.values(), *whole], key=attrgetter("sequence"))
 
     def _decoded(self, entry: Entry) -> Call:
         origin = unpack_origin(entry.record.packed_words)

@@ -42,6 +42,8 @@ class Kind(IntEnum):
     CALL = 14
     DRIVER_LOG = 15
     FEATURE = 16
+    GUARD_TALLY = 17
+    GUARD_DAMAGE = 18
 
 
 class Origin(NamedTuple):

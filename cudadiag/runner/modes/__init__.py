@@ -8,6 +8,7 @@ from cudadiag.model.evidence import Evidence, Run
 from cudadiag.recording.folder import MANIFEST, Recording
 from cudadiag.runner.modes.base import Mode
 from cudadiag.runner.modes.fast import Fast
+from cudadiag.runner.modes.guard import Guard
 from cudadiag.runner.modes.initcheck import Initcheck
 from cudadiag.runner.modes.memcheck import Memcheck
 from cudadiag.runner.modes.racecheck import Racecheck
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 # In the order in which they run.
 MODES: dict[str, Mode] = {
-    mode.name: mode for mode in (Memcheck(), Racecheck(), Initcheck(), Synccheck(), Fast())
+    mode.name: mode for mode in (Memcheck(), Racecheck(), Initcheck(), Synccheck(), Fast(), Guard())
 }
 
 

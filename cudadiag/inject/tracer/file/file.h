@@ -18,7 +18,7 @@ typedef uint64_t word;
 
 enum record_kind {
   PROCESS = 1, ANCESTOR, VARIABLE, API, MODULE, NATIVE_STACK, PYTHON_FRAME, PYTHON_STACK,
-  DEVICE, IMAGE, KERNEL, MAPS, TEST, CALL, DRIVER_LOG, FEATURE,
+  DEVICE, IMAGE, KERNEL, MAPS, TEST, CALL, DRIVER_LOG, FEATURE, GUARD_TALLY, GUARD_DAMAGE,
 };
 
 // Who made a call, when, and in which stream. A call with no stream has 0.
@@ -45,6 +45,7 @@ void unlock_trace(void);
 word next_sequence(void);
 uint32_t next_id(void);
 bool write_note(enum record_kind, const word *, size_t words, const void *, size_t bytes);
+word *write_counters(enum record_kind, const word *, size_t words);  // a note that may be changed
 void write_history(enum record_kind, const word *, size_t words, const void *, size_t bytes);
 void write_latest_maps(const char *maps, size_t size);
 void count_lost(void);

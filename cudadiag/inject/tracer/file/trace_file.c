@@ -118,6 +118,11 @@ bool write_note(enum record_kind kind, const word *words, size_t word_count, con
   return true;
 }
 
+word *write_counters(enum record_kind kind, const word *words, size_t word_count) {
+  if (!write_note(kind, words, word_count, NULL, 0)) return NULL;
+  return (word *)(trace->notes + trace->note_bytes) - word_count;
+}
+
 // The history keeps a run's first calls for good, and after them a ring of the latest. On a full
 // disk the ring is smaller.
 static void start_next_block(void) {

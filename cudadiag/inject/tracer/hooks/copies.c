@@ -86,18 +86,18 @@ static void described_node(struct call *call, size_t size) {
 static void after_copy_node(struct call *call) { described_node(call, SIZEOF_MEMCPY3D); }
 static void after_fill_node(struct call *call) { described_node(call, SIZEOF_MEMSET_NODE); }
 
-ROLE(upload, .actions.after = after_upload);
-ROLE(copy, .actions.after = after_copy);
-ROLE(download, .actions.after = after_download);
-ROLE(copy_peer, .actions.after = after_copy_peer);
-ROLE(copy_batch, .actions.after = after_copy_batch);
-ROLE(fill8, .actions.after = after_fill8);
-ROLE(fill16, .actions.after = after_fill16);
-ROLE(fill32, .actions.after = after_fill32);
-ROLE(fill2d8, .actions.after = after_fill2d8);
-ROLE(fill2d16, .actions.after = after_fill2d16);
-ROLE(fill2d32, .actions.after = after_fill2d32);
-ROLE(copy2d, .actions.after = after_copy2d);
-ROLE(copy3d, .actions.after = after_copy3d);
+ROLE(upload, .actions.after = after_upload, .transfers = true);
+ROLE(copy, .actions.after = after_copy, .transfers = true);
+ROLE(download, .actions.after = after_download, .transfers = true);
+ROLE(copy_peer, .actions.after = after_copy_peer, .transfers = true);
+ROLE(copy_batch, .actions.after = after_copy_batch, .transfers = true);
+ROLE(fill8, .actions.after = after_fill8, .transfers = true);
+ROLE(fill16, .actions.after = after_fill16, .transfers = true);
+ROLE(fill32, .actions.after = after_fill32, .transfers = true);
+ROLE(fill2d8, .actions.after = after_fill2d8, .transfers = true);
+ROLE(fill2d16, .actions.after = after_fill2d16, .transfers = true);
+ROLE(fill2d32, .actions.after = after_fill2d32, .transfers = true);
+ROLE(copy2d, .actions.after = after_copy2d, .transfers = true);
+ROLE(copy3d, .actions.after = after_copy3d, .transfers = true);
 ROLE(copy_node, .actions.after = after_copy_node);
 ROLE(fill_node, .actions.after = after_fill_node);

@@ -37,4 +37,4 @@ static void after_texture(struct call *call) {
 }
 
 ROLE(tensor_map, .actions.after = after_tensor_map, .is_frequent = true);
-ROLE(texture, .actions.after = after_texture, .is_frequent = true);
+ROLE(texture, .actions.after = after_texture, .is_frequent = true, .concerns_guard = true);

@@ -38,6 +38,17 @@ static bool is_replaced(struct call *call) {
   return false;
 }
 
+static bool is_looked_up(struct call *call) {
+  for (unsigned i = 0; i < mode_count; ++i)
+    if (modes[i]->look_up && modes[i]->look_up(call)) return true;
+  return false;
+}
+
+static void recover(struct call *call) {
+  for (unsigned i = 0; i < mode_count && call->result; ++i)
+    if (modes[i]->recover) modes[i]->recover(call);
+}
+
 static void describe(struct call *call) {
   const struct actions *own = &call->hook->role->actions;
   if (own->after) own->after(call);
@@ -70,10 +81,12 @@ void dispatch(struct call *call) {
   // Calls made inside a call are the sanitizer's, or a user's wrapper passing the same call on.
   bool is_outermost = !depth++;
   bool is_traced = is_outermost && !role->is_lookup && open_trace();
-  if (!is_traced || !is_replaced(call)) {
+  bool is_answered = is_traced ? is_replaced(call) : is_outermost && role->is_lookup && is_looked_up(call);
+  if (!is_answered) {
     errno = saved_errno;
     call->result = call_target(call);
     saved_errno = errno;
+    if (is_traced && call->result) recover(call);
   }
   if (is_traced) finish(call);
   else if (is_outermost && role->is_lookup && role->actions.after) role->actions.after(call);

@@ -31,7 +31,9 @@ static bool may_be_in_signal_handler(void) {
 static void before_exit(void) {
   // A child inherits our handlers, and after vfork even our memory, but not the contexts.
   if (getpid() != __atomic_load_n(&launching_process, __ATOMIC_RELAXED)) return;
-  if (!may_be_in_signal_handler()) await_all_contexts();
+  if (may_be_in_signal_handler()) return;
+  await_all_contexts();
+  check_guards_at_exit();
 }
 
 static void as_thread_destructor(void *unused) {
@@ -93,10 +95,13 @@ static void before_possible_ending(const struct call *call) {
   if (role == &role_unload && may_have_run(first))
     ASK_DRIVER(cuCtxGetCurrent, (void **), &context);
   if (context) await_context(context, role != &role_unload);
+  if (context && role == &role_destroy_context) end_guarding(context, -1);
 
   if (role == &role_retain_primary) add_primary_users((int)call->arguments[1], 1);
   bool is_last_user = role == &role_release_primary && add_primary_users((int)first, -1) <= 0;
-  if (is_last_user || role == &role_reset) await_device((int)first);
+  if (!is_last_user && role != &role_reset) return;
+  await_device((int)first);
+  end_guarding(NULL, (int)first);
 }
 
 static void before_call(struct call *call) {

@@ -12,6 +12,7 @@ static int working_threads;  // between the start and the end of a call that giv
 static __thread bool is_working;
 
 // Some ask the driver about their memory in ways that we cannot follow, or read past its end.
+#define LEFT_ALONE(name) {name, .is_left_alone = true}
 static const struct owner {
   const char *file;
   bool is_left_alone, is_pooled;
@@ -22,10 +23,11 @@ static const struct owner {
     // These two check every pointer's alignment.
     {"xla_cuda_plugin", .is_pooled = true, .alignment = PROMISED_ALIGNMENT},
     {"tensorflow", .is_pooled = true, .alignment = PROMISED_ALIGNMENT},
-    {"/libcublas", true}, {"/libcudnn", true}, {"/libcufft", true}, {"/libcusolver", true},
-    {"/libcusparse", true}, {"/libcurand", true}, {"/libnccl", true}, {"/libnvshmem", true},
-    {"/libuct", true}, {"/libmpi", true}, {"/libnvinfer", true}, {"/libnvoptix", true},
-    {""},
+    LEFT_ALONE("/libcublas"), LEFT_ALONE("/libcudnn"), LEFT_ALONE("/libcufft"),
+    LEFT_ALONE("/libcusolver"), LEFT_ALONE("/libcusparse"), LEFT_ALONE("/libcurand"),
+    LEFT_ALONE("/libnccl"), LEFT_ALONE("/libnvshmem"), LEFT_ALONE("/libuct"), LEFT_ALONE("/libmpi"),
+    LEFT_ALONE("/libnvinfer"), LEFT_ALONE("/libnvoptix"),
+    {.file = ""},
 };
 
 static const struct owner *owner_of(const struct call *call) {
@@ -165,11 +167,9 @@ static void retry_with_more_memory(struct call *call) {
 
 static bool replace_call(struct call *call) {
   const struct role *role = call->hook->role;
-  bool is_done = role == &role_allocate || role == &role_allocate_pitch ? allocate(call)
-                 : role == &role_release                                ? release(call)
-                 : role->transfers                                      ? refuse_copy(call)
-                                                                        : !role->launches && answer_for_guard(call);
-  return is_done;
+  if (role == &role_allocate || role == &role_allocate_pitch) return allocate(call);
+  if (role == &role_release) return release(call);
+  return role->transfers ? refuse_copy(call) : answer_for_guard(call);
 }
 
 static void end_space(struct space *space) {

@@ -16,7 +16,9 @@
   X(kernel_function) X(get_global)                                                                \
   X(launch) X(launch_ex) X(kernel_node) X(kernel_node_v2) X(kernel_update) X(graph_launch)        \
   X(create_stream) X(record_event) X(wait_event) X(wait) X(await_event) X(query)                  \
-  X(host_function) X(begin_capture) X(end_capture) X(destroy)
+  X(host_function) X(begin_capture) X(end_capture) X(destroy)                                     \
+  X(pointer_attribute) X(pointer_attributes) X(pointer_range) X(pointer_handle) X(allow_peer)     \
+  X(own_pool) X(pool_attribute) X(free_memory) X(share) X(set_pointer_attribute) X(destroy_texture)
 #define DECLARE_ROLE(name) extern const struct role role_##name;
 ROLES(DECLARE_ROLE)
 #define ROLE(label, ...) const struct role role_##label = {.name = #label, __VA_ARGS__}
@@ -30,6 +32,15 @@ const char *trace_folder(void);
 void add_actions(const struct actions *);
 int call_target(struct call *);
 void dispatch(struct call *);
+
+// guard_calls.c. With no context, it is the device's primary one that ends.
+void end_guarding(void *context, int device);
+void check_guards_at_exit(void);
+
+// guard_answers.c. The first two return whether they have set the call's result.
+bool look_up_for_guard(struct call *);
+bool answer_for_guard(struct call *);
+void blame_placement(struct call *);
 
 // wrappers.c
 struct wrapper {

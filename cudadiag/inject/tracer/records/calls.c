@@ -11,6 +11,8 @@ enum { ORIGIN_WORDS = sizeof(struct origin) / sizeof(word) };
 
 static __thread uint32_t thread_id;
 
+uint32_t calling_thread(void) { return thread_id ? thread_id : (thread_id = syscall(SYS_gettid)); }
+
 void forget_thread(void) { thread_id = 0; }
 
 void detail(struct call *call, word value) { call->details[call->detail_count++] = value; }
@@ -58,11 +60,10 @@ void locate(struct call *call) {
   struct origin *origin = &call->origin;
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  if (!thread_id) thread_id = syscall(SYS_gettid);
   origin->time = now.tv_sec * 1000000000ull + now.tv_nsec;
   origin->api = call->hook->id;
   origin->stream = stream_of(call);
-  origin->thread = thread_id;
+  origin->thread = calling_thread();
   origin->python_stack = python_stack();
   origin->native_stack =
       native_stack(mix(mix(origin->api, origin->python_stack), launched_kernel(call)));

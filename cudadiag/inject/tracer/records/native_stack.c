@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unwind.h>
 
-enum { MAX_FRAMES = 48, SETS = 2048, WAYS = 4 };
+enum { MAX_FRAMES = 48, SETS = 4096, WAYS = 4 };
 
 struct stack {
   word top;  // the address of the frame that took this stack
@@ -77,16 +77,26 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *first) {
   return unchanged;
 }
 
+static struct stack *place_in(struct stack *const sets[2]) {
+  for (int way = 0; way < 2 * WAYS; ++way)
+    if (!sets[way / WAYS][way % WAYS].id) return &sets[way / WAYS][way % WAYS];
+  return &sets[1][next_way++ % WAYS];
+}
+
 // `subject` spreads stacks of equal depth over the cache.
 __attribute__((noinline)) uint32_t native_stack(word subject) {
   word top = (word)__builtin_frame_address(0);
-  struct stack *set = recent[mix(subject, top) % SETS];
+  // Where one set is too small, as for the allocations of a backward pass, the thread's last two
+  // stacks pick another: a loop comes to the same place by the same way.
+  static __thread word way_here;
+  struct stack *sets[] = {recent[mix(subject, top) % SETS],
+                          recent[mix(mix(subject, top), way_here) % SETS]};
   uint32_t id = 0;
   lock_trace();
-  for (int way = 0; way < WAYS && !id; ++way)
-    if (is_current(&set[way], top)) id = set[way].id;
+  for (int way = 0; way < 2 * WAYS && !id; ++way)
+    if (is_current(&sets[way / WAYS][way % WAYS], top)) id = sets[way / WAYS][way % WAYS].id;
   unlock_trace();
-  if (id) return id;
+  if (id) return way_here = way_here << 32 | id, id;
 
   struct stack stack = {.top = top};
   _Unwind_Backtrace(add_frame, &stack);
@@ -101,7 +111,8 @@ __attribute__((noinline)) uint32_t native_stack(word subject) {
     write_note(NATIVE_STACK, words, COUNT(words), stack.returns, stack.depth * sizeof(word));
   }
   stack.id = *known;
-  set[next_way++ % WAYS] = stack;
+  *place_in(sets) = stack;
+  way_here = way_here << 32 | stack.id;
   unlock_trace();
   if (is_new) dl_iterate_phdr(note_module, &(bool){true});
   return stack.id;

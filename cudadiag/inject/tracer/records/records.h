@@ -12,7 +12,11 @@ struct actions {
   void (*before)(struct call *);
   // Returns true if it has set the call's result, so that the driver is not called.
   bool (*replace)(struct call *);
+  // For a mode: the driver has refused the call, which may be made again.
+  void (*recover)(struct call *);
   void (*after)(struct call *);
+  // For a mode: as `replace`, for a role that only looks something up.
+  bool (*look_up)(struct call *);
 };
 
 // What several hooks share.
@@ -23,6 +27,9 @@ struct role {
   bool is_library;   // it is not the driver's, and makes driver calls of its own
   bool is_lookup;    // it only looks something up, and is never traced
   bool launches;
+  bool transfers;    // it copies or fills memory
+  bool asks_about_pointer;  // which is its last argument
+  bool concerns_guard;      // hooks/guard_answers.c may have to answer it
   unsigned kernel_argument;  // from 1; 0 for none
 };
 
@@ -66,6 +73,7 @@ void locate(struct call *);
 word count_repeat(const struct call *, int result);
 void record_call(struct call *, void (*describe)(struct call *));
 void leave_call(struct call *);
+uint32_t calling_thread(void);
 void forget_thread(void);
 void detail(struct call *, word value);
 void detail_arguments(struct call *);
@@ -83,6 +91,9 @@ uint32_t current_test(void);
 // devices.c
 bool describe_devices_once(void);
 bool cuda_is_initialized(void);
+
+// callers.c
+const char *calling_file(uint32_t stack);
 
 // native_stack.c, python_stack.c
 uint32_t native_stack(word subject);

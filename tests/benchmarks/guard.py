@@ -1,0 +1,86 @@
+"""What `run --guard` costs on a real GPU: `python -m tests.benchmarks.guard`.
+
+It needs torchvision, transformers and nvidia-ml-py. Each way to run a workload is one process, and
+they take turns, so that drift hits them alike.
+"""
+
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.support import CUDADIAG
+
+WAYS = {"plain": [], "guard": [*CUDADIAG, "run", "--guard"], "fast": [*CUDADIAG, "run", "--fast"]}
+MOST = {
+    ("transformer", "guard"): 1.10,
+    ("transformer", "fast"): 1.03,
+    ("resnet", "guard"): 1.10,
+    ("changing_shapes", "guard"): 1.30,
+    ("generation", "guard"): 1.30,
+}
+GIB = 1 << 30
+
+
+class Worker:
+    def __init__(self, workload, way):
+        command = [*WAYS[way], sys.executable, Path(__file__).with_name("guard_workloads.py"), workload]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.pid, self.rounds, self.peak = None, [], 0
+
+    def wait_until_ready(self):
+        self.pid = int(self.process.stdout.readline())
+
+    def one_round(self):
+        print(file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+    def watched_round(self):
+        """Asking the driver for the memory slows the program, so this round is not timed."""
+        import pynvml
+
+        pynvml.nvmlInit()
+        gpu = pynvml.nvmlDeviceGetHandleByIndex(0)
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(self.one_round)
+            while not running.done():
+                users = pynvml.nvmlDeviceGetComputeRunningProcesses(gpu)
+                self.peak = max([self.peak, *(u.usedGpuMemory for u in users if u.pid == self.pid)])
+                time.sleep(0.01)
+        running.result()
+
+
+def start():
+    return {key: Worker(*key) for key in MOST} | {
+        (name, "plain"): Worker(name, "plain") for name in dict(MOST.keys())
+    }
+
+
+def compare(workers, rounds=5):
+    for worker in workers.values():
+        worker.wait_until_ready()
+    with ThreadPoolExecutor(len(workers)) as threads:
+        list(threads.map(Worker.one_round, workers.values()))  # to warm up
+    for _ in range(rounds):
+        for worker in workers.values():
+            worker.rounds.append(worker.one_round())
+    with ThreadPoolExecutor(len(workers)) as threads:
+        list(threads.map(Worker.watched_round, workers.values()))
+    for worker in workers.values():
+        worker.process.stdin.close()
+    for (name, way), most in MOST.items():
+        ours, plain = workers[name, way], workers[name, "plain"]
+        after, before = min(ours.rounds), min(plain.rounds)
+        measured = f"{after / before:.3f} x ({after:.3f} s, {before:.3f} s)"
+        yield f"--{way} over plain, {name}", measured, after <= most * before
+        if way == "guard":
+            measured = f"{ours.peak / GIB:.2f} GiB, {plain.peak / GIB:.2f} GiB"
+            yield f"peak memory, {name}", measured, 0 < ours.peak <= 1.25 * plain.peak + 2 * GIB
+    for worker in workers.values():
+        worker.process.wait()
+
+
+if __name__ == "__main__":
+    for figure, measured, is_reached in compare(start()):
+        print(f"{figure}: {measured}{'' if is_reached else '  MISSED'}")

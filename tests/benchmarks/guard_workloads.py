@@ -1,0 +1,67 @@
+"""One workload of tests/benchmarks/guard.py. Each line on stdin has it time one round."""
+
+import os
+import random
+import sys
+import time
+
+import torch
+
+
+def training(model, optimizer, batches):
+    def run():
+        for batch in batches():
+            optimizer.zero_grad()
+            model(batch).square().mean().backward()
+            optimizer.step()
+
+    return run
+
+
+def encoder(batches):
+    """The model of torch_late_fault.py."""
+    layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 4, enable_nested_tensor=False).cuda().bfloat16()
+    return training(model, torch.optim.AdamW(model.parameters()), batches)
+
+
+def tokens(length):
+    return torch.randn(16, length, 1024, device="cuda", dtype=torch.bfloat16)
+
+
+def transformer():
+    batch = tokens(512)
+    return encoder(lambda: [batch] * 100)
+
+
+def changing_shapes():
+    # cuDNN's attention would build a plan for each length, which hides everything else.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    lengths = random.Random(0)
+    return encoder(lambda: (tokens(64 + 15 * n + lengths.randrange(15)) for n in lengths.sample(range(60), 60)))
+
+
+def resnet():
+    from torchvision.models import resnet50
+
+    model, batch = resnet50().cuda(), torch.randn(64, 3, 224, 224, device="cuda")
+    optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
+    return training(model, optimizer, lambda: [batch] * 20)
+
+
+def generation():
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    with torch.device("cuda"):
+        model, prompt = GPT2LMHeadModel(GPT2Config()).eval(), torch.arange(16)[None]
+    return lambda: model.generate(prompt, min_new_tokens=100, max_new_tokens=100, pad_token_id=0)
+
+
+if __name__ == "__main__":
+    run = globals()[sys.argv[1]]()
+    print(os.getpid(), flush=True)
+    for _ in sys.stdin:
+        started = time.perf_counter()
+        run()
+        torch.cuda.synchronize()
+        print(time.perf_counter() - started, flush=True)
