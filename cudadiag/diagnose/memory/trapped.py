@@ -15,8 +15,8 @@ from cudadiag.model.guarding import PAGE, Instruction, Lane
 from cudadiag.model.trace import Allocation, Launch, Process
 
 _WORD = 1 << 32
-# How close to a buffer a whole address must be, or its low half alone, not to be chance.
-_REACH, _HALF_REACH = 64 << 20, 1 << 16
+# How close to a buffer an address must be, and one that may be overwritten, not to be chance.
+_REACH, _DOUBTFUL_REACH = 64 << 20, 1 << 16
 
 
 def feeding_pointers(instruction: Instruction | None, pointers: Sequence[Pointer]) -> list[Pointer]:
@@ -66,12 +66,12 @@ def _at_buffer(
     found = []
     for lane in instruction.lanes:
         address = lane.registers + instruction.offset
-        if not whole and lane.registers % _WORD < _HALF_REACH and address % _WORD < 2:
+        if not instruction.is_intact and lane.registers % _WORD == 0:
             continue  # what a failed load leaves
         nearest = (
             edge + signed((address - edge) % _WORD, 32) for edge in (buffer.end, buffer.address)
         )
-        reach = _REACH if whole else _HALF_REACH
+        reach = _REACH if whole and instruction.is_intact else _DOUBTFUL_REACH
         for each in [address] if whole else nearest:
             if _is_beside(each, instruction.size, buffer, reach, moment):
                 found.append((lane, each))

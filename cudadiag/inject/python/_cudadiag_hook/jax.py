@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import os
 
-from .notes import attempt
+from .notes import IS_GUARDED, attempt
 from .pools import turn_off_by_variable, wrap
 from .tracer import Meter
 
@@ -20,8 +21,12 @@ def _capacity(device: int) -> int:
 
 
 def on_import(jax: Any) -> None:
-    if not turn_off_by_variable("JAX", "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"):
+    # Its plain allocator maps whole pages itself, so a guard would never learn a buffer's size.
+    allocator = "cuda_async" if IS_GUARDED else "platform"
+    if not turn_off_by_variable("JAX", "XLA_PYTHON_CLIENT_ALLOCATOR", allocator):
         return
+    if IS_GUARDED:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     meter = Meter("xla_cuda_plugin")
 
     def statistics(read: Any, device: Any) -> Any:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # Read now, since the program may clear its environment.
 POOLS = os.environ.get("CUDADIAG_POOLS", "")
+IS_GUARDED = bool(os.environ.get("CUDADIAG_GUARD"))
 _PATH = os.path.join(os.environ.get("CUDADIAG_TRACE_DIR", ""), "hook-notes")
 _written: set[str] = set()
 

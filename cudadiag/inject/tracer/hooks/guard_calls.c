@@ -50,7 +50,11 @@ static bool shape_request(const struct call *call, const struct space *space, st
   if (call->hook->role == &role_allocate) {
     request->size = ARGUMENT(1);
     // Managed memory, and a pool that the program has set up, have properties that ours lacks.
-    return request->stream ? call->hook->arity == 3 && !has_own_pool : call->hook->arity == 2;
+    if (!request->stream) return call->hook->arity == 2;
+    word usual = 0;
+    if (call->hook->arity == 3 || owner_of(call)->is_pooled) return !has_own_pool;
+    ASK_DRIVER(cuDeviceGetDefaultMemPool, (word *, int), &usual, space->device);
+    return ARGUMENT(2) == usual && !has_own_pool;
   }
   unsigned element = ARGUMENT(4);
   request->alignment = space->texture_alignment;
