@@ -63,6 +63,22 @@ def standin(tmp_path_factory, tracer):
 
 
 @pytest.fixture(scope="session")
+def paged(tmp_path_factory, tracer):
+    """A stand-in with real memory, for --guard. Its `pooled` is the client posing as PyTorch."""
+    folder = tmp_path_factory.mktemp("paged")
+    driver, client = STANDIN / "paged_driver.c", STANDIN / "paged_client.c"
+    shared = ["-shared", "-fPIC"]
+    for words in (
+        [*shared, "-Wl,-Bsymbolic,-soname,libcuda.so.1", driver, "-o", "libcuda.so.1"],
+        [client, "libcuda.so.1", "-o", "client"],
+        [*shared, client, "libcuda.so.1", "-o", "libc10_cuda.so"],
+        ["-L.", "-lc10_cuda", "-Wl,-rpath-link,.", "-o", "pooled"],
+    ):
+        subprocess.run(["cc", "-g", "-Wall", "-Wextra", "-Werror", *words], cwd=folder, check=True)
+    return Standin(folder)
+
+
+@pytest.fixture(scope="session")
 def nvcc():
     if not shutil.which("nvcc"):
         pytest.skip("needs nvcc")

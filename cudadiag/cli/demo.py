@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @click.argument("name", default="symbol-as-pointer")
 @reports
 def demo(name: str) -> Report:
-    """Diagnose a bundled example of the cause NAME.
+    """Diagnose a bundled example of the cause NAME, or with `guard`, of `run --guard`.
 
     With no GPU, it diagnoses the example's recording from a real one. It exits 1, as `run` would.
     """

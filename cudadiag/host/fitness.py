@@ -20,6 +20,7 @@ _GET_OLDER_SANITIZER = (
     "pass `--sanitizer PATH` with the one from a CUDA 12 toolkit, or from `conda install -c "
     "conda-forge cuda-sanitizer-api=12.9`"
 )
+_WITHOUT_SANITIZER = "`cudadiag run --guard` finds overflows with no sanitizer"
 _GET_DRIVER = {
     "linux": "install your distribution's NVIDIA driver package, then reboot",
     "container": "start the container with `--gpus all`; its host needs NVIDIA's driver and "
@@ -150,7 +151,7 @@ def _sanitizer(machine: Machine) -> Iterator[Check]:
         has_old_gpu = any(arch < _TURING for arch in _architectures(machine))
         if has_old_gpu or machine.driver.version // 1000 == 12:
             fix = _GET_OLDER_SANITIZER
-        yield Check("sanitizer", "problem", tool.problem, (fix,))
+        yield Check("sanitizer", "problem", tool.problem, (fix, _WITHOUT_SANITIZER))
         return
     yield Check("sanitizer", "ok", f"{dotted(tool.version)} ({tool.path})")
     for problem, fix in _sanitizer_misfits(machine):

@@ -17,20 +17,23 @@ from cudadiag.runner.janitor import Janitor
 from cudadiag.runner.options import RunOptions
 
 RECORDINGS = Path(__file__).parent.parent / "examples"
+GUARD, _GUARDED_CAUSE = "guard", "out-of-bounds"
+"""The one demo that is named after a mode, and the cause whose example it runs."""
 
 
 def demo_names() -> list[str]:
     return sorted(path.name for path in RECORDINGS.iterdir() if path.is_dir())
 
 
-def _obstacle() -> str:
+def _obstacle(name: str) -> str:
     """Why an example cannot run here, or an empty string."""
     if not probe_driver().devices:
         return "there is no GPU"
     if not find_program("nvcc"):
         return "there is no nvcc"
     try:
-        find_sanitizer()
+        if name != GUARD:
+            find_sanitizer()
     except SanitizerUnavailableError as error:
         return str(error)
     return ""
@@ -45,6 +48,8 @@ def _run_live(name: str, program: Example) -> Report | None:
         command = [nvcc, "-g", "-lineinfo", f"{stem}.cu", "-o", stem, *program.flags]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             return None
+        if name == GUARD:
+            return run_program([f"./{stem}"], RunOptions(guard=True, timeout=120))
         tool = options[options.index("--tool") + 1] if "--tool" in options else "memcheck"
         return run_program(
             [f"./{stem}"], RunOptions(tool=tool, leaks="--leaks" in options, timeout=120)
@@ -52,10 +57,11 @@ def _run_live(name: str, program: Example) -> Report | None:
 
 
 def run_demo(name: str, say: Callable[[str], None]) -> Report:
-    program = example(name) if name in demo_names() else None
+    cause = _GUARDED_CAUSE if name == GUARD else name
+    program = example(cause) if name in demo_names() else None
     if program is None:
         raise InputError(f"there is no demo named {name}; choose from: {', '.join(demo_names())}")
-    obstacle = _obstacle()
+    obstacle = _obstacle(name)
     if not obstacle:
         say(f"Building and running the {name} example on this machine's GPU.")
         if report := _run_live(name, program):

@@ -15,7 +15,7 @@ CAUSE = Cause(
 )
 
 _NEWER = "try a newer sanitizer: install cudadiag's `sanitizer` extra and pass `--sanitizer wheel`"
-_WITHOUT = "`cudadiag run --fast` needs no sanitizer"
+_WITHOUT = "`cudadiag run --guard` and `cudadiag run --fast` need no sanitizer"
 
 
 def _is_its_python_leak(incident: Incident) -> bool:

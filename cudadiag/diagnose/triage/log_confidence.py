@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS
 from cudadiag.diagnose.notices import status_of, xid_of
 from cudadiag.diagnose.telling import is_worded
 from cudadiag.diagnose.triage.finding import Finding
 from cudadiag.model.events import ApiError, Assertion
 from cudadiag.model.report import Diagnostic
 
+_GUARD = "for a job that is too long for the sanitizer, `cudadiag run --guard` runs at native speed"
 _DOCTOR = "to confirm this, run `cudadiag doctor` on that machine"
 
 
@@ -51,8 +53,7 @@ def _has_its_own_step(finding: Finding) -> bool:
     return bool(is_tabled) or is_worded(incident, finding.cause)
 
 
-def weigh_in_log(finding: Finding) -> Diagnostic:
-    found = _with_severity(_with_confidence(finding.diagnostic, finding), finding)
+def _with_next_step(found: Diagnostic, finding: Finding) -> Diagnostic:
     if _has_its_own_step(finding):
         return found
     steps = {"run": finding.incident.rerun_advice, "doctor": _DOCTOR, "own-help": ""}
@@ -60,3 +61,11 @@ def weigh_in_log(finding: Finding) -> Diagnostic:
     if found.confidence == "confirmed" or not step or step in found.help:
         return found
     return replace(found, help=(*found.help, step))
+
+
+def weigh_in_log(finding: Finding) -> Diagnostic:
+    found = _with_severity(_with_confidence(finding.diagnostic, finding), finding)
+    found = _with_next_step(found, finding)
+    # A log that a sanitizer wrote shows that the job can bear one.
+    is_untraced = found.error == ILLEGAL_ADDRESS and finding.incident.first.printed
+    return replace(found, help=(*found.help, _GUARD)) if is_untraced else found
