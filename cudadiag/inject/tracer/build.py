@@ -9,6 +9,8 @@ from pathlib import Path
 SOURCE_FOLDER = Path(__file__).parent
 LIBRARY_NAME = "libcudadiag_tracer.so"
 _FLAGS = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-fPIC", "-fvisibility=hidden"]
+# It is preloaded, so its threads' variables can be reached without a call.
+_FLAGS += ["-ftls-model=initial-exec"]
 
 
 class BuildError(Exception):

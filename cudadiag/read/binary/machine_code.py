@@ -39,6 +39,8 @@ class Access(NamedTuple):
     register: int
     offset: int
     predicate: int
+    is_whole: bool
+    """If not, `register` is one of the warp's, to which each thread may add its own offset."""
 
 
 class Sources(NamedTuple):
@@ -138,7 +140,10 @@ class Code:
         offset = word.signed(32, 12) if word.opcode == 0x1AE else word.signed(40, 24)
         if kind == "atomic" and self._arch >= 100:
             offset = word.signed(40, 23)
-        return Access(kind, size, word.bits(24, 8), offset, word.bits(12, 4))
+        register, uniform = word.bits(24, 8), word.bits(32 if word.opcode in _LOADS else 64, 8)
+        is_whole = not word.bits(91, 1) or (bool(word.bits(90, 1)) and register != _ZERO)
+        register = register if is_whole else uniform + _UNIFORM
+        return Access(kind, size, register, offset, word.bits(12, 4), is_whole)
 
     def _successors(self, position: int) -> Iterator[int]:
         word = self._words[position]

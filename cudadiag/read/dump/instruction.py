@@ -62,7 +62,7 @@ def read_instruction(
         if 0 <= constant - base - start <= size - 8
     ]
     at = 4 * access.register
-    able = [thread for thread in threads if len(thread.registers) >= at + 8]
+    able = [thread for thread in threads if access.is_whole and len(thread.registers) >= at + 8]
     active = [thread for thread in able if _took_part(thread, access)] or able
     lanes = [
         Lane(each.thread, each.block, struct.unpack_from("<Q", each.registers, at)[0])

@@ -56,7 +56,10 @@ struct origin *claim_in_flight(const struct origin *);  // null if every slot is
 struct allocation *allocation_slot(uint32_t index);     // null if the disk is full
 
 // hash_table.c: a fixed-size map that forgets old keys when it is crowded. Needs the lock.
-word mix(word hash, word value);
+static inline word mix(word hash, word value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15ull + 1;
+  return hash ^ hash >> 29;
+}
 word *table_entry(word key);
 void reset_table(void);
 

@@ -9,11 +9,6 @@ static struct {
   word key, value;
 } entries[ENTRIES];
 
-word mix(word hash, word value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15ull + 1;
-  return hash ^ hash >> 29;
-}
-
 // The value for `key`, which is zero if the key is new.
 word *table_entry(word key) {
   size_t index = key % ENTRIES;

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +20,7 @@ enum {
   BLOCK_BYTES = (64 << 10) - 8,
   BLOCKS = 104,
   FIRST_BLOCKS_KEPT = 16,
+  SPINS = 4000,
   LEAST_GROWTH = 16 << 10,
 };
 
@@ -42,7 +44,7 @@ struct trace {
   struct allocation allocations[ALLOCATION_SLOTS];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_locked;
 static struct trace *trace;
 static char path[PATH_MAX];
 static struct {
@@ -52,8 +54,15 @@ static unsigned current_block;
 static uint32_t last_id;
 static bool has_python_hook;
 
-void lock_trace(void) { pthread_mutex_lock(&lock); }
-void unlock_trace(void) { pthread_mutex_unlock(&lock); }
+// A call takes this lock a dozen times, each for a moment, and a mutex costs twice as much. The
+// sleep is a bare system call, at which a thread cannot be cancelled.
+void lock_trace(void) {
+  for (unsigned tries = 0; __atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE);)
+    while (__atomic_load_n(&is_locked, __ATOMIC_RELAXED))
+      if (++tries > SPINS) syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000}, NULL);
+}
+
+void unlock_trace(void) { __atomic_store_n(&is_locked, false, __ATOMIC_RELEASE); }
 word next_sequence(void) { return ++trace->sequence; }
 uint32_t next_id(void) { return ++last_id; }
 void count_lost(void) { ++trace->lost; }
@@ -140,6 +149,8 @@ void write_history(enum record_kind kind, const word *words, size_t word_count, 
     start_next_block();
   struct block *block = &trace->history[current_block];
   append(block->records, &block->used, kind, words, word_count, bytes, byte_count);
+  // The ring is larger than the processor's caches.
+  for (int line = 1; line <= 4; ++line) __builtin_prefetch(block->records + block->used + 64 * line, 1);
 }
 
 void write_latest_maps(const char *maps, size_t size) {

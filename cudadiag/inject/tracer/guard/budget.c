@@ -6,12 +6,12 @@
 #include <time.h>
 
 enum { MILLISECOND = 1000000, EARNS_ONE_IN = 200, KEYS = 1 << 16 };
+enum { LEAST_EARNED = 1000, LONGEST_PAUSE = 250 * MILLISECOND };
 
 // What is new to the run has its own account, which routine work cannot use up.
 static struct account {
   int64_t spent;
-  word updated;
-} accounts[2][2];
+} accounts[4];
 
 word nanoseconds(void) {
   struct timespec now;
@@ -25,19 +25,23 @@ bool is_novel(word key) {
   return *entry != tag && (*entry = tag);
 }
 
-static bool has_credit(struct account *account, int64_t allowance, word now) {
-  if (now > account->updated)
-    account->spent -= LEAST((word)account->spent, (now - account->updated) / EARNS_ONE_IN);
-  account->updated = now;
-  return account->spent < allowance;
+// A long pause earns little, or a program that works in bursts would pay for it in each of them.
+static void earn(word now) {
+  static word updated;
+  word earned = now > updated ? LEAST(now - updated, LONGEST_PAUSE) / EARNS_ONE_IN : 0;
+  if (now > updated && earned < LEAST_EARNED) return;
+  updated = now;
+  for (struct account *each = accounts; each < accounts + COUNT(accounts); ++each)
+    each->spent -= LEAST((word)each->spent, earned);
 }
 
 // A program with no pool already pays the driver for each buffer, so it can be given more.
 struct account *afford(enum expense expense, bool is_pooled, bool is_novel, word now) {
   int64_t allowance = (is_pooled ? 20 : 500) * MILLISECOND;
-  struct account *routine = &accounts[expense][0], *novel = &accounts[expense][1];
-  if (has_credit(routine, allowance, now)) return routine;
-  return is_novel && has_credit(novel, 2 * allowance, now) ? novel : NULL;
+  struct account *routine = &accounts[2 * expense], *novel = routine + 1;
+  earn(now);
+  if (routine->spent < allowance) return routine;
+  return is_novel && novel->spent < 2 * allowance ? novel : NULL;
 }
 
 void charge(struct account *account, word time) {

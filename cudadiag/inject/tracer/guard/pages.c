@@ -4,7 +4,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { QUARANTINE = 4096 };
+enum { QUARANTINE = 4096, RECENT = 1024 };
 #define QUARANTINED_BYTES (MIB << 22)
 
 static void *mapped;  // a search tree of slots
@@ -27,10 +27,12 @@ static int compare(const void *left, const void *right) {
 }
 
 struct slot *slot_around(word address) {
-  struct slot key;
+  static struct slot *recent[RECENT];
+  struct slot key, **known = &recent[mix(0, address / MIB) % RECENT];
+  if (*known && (*known)->start && address - (*known)->start < (*known)->bytes) return *known;
   key.start = address, key.bytes = 1 - MIB;
   struct slot **node = tfind(&key, &mapped, compare);
-  return node ? *node : NULL;
+  return node ? *known = *node : NULL;
 }
 
 struct slot *buffer_at(word address) {

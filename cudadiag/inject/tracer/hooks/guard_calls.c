@@ -41,6 +41,10 @@ static const struct owner *owner_of(const struct call *call) {
 
 static bool is_named(const struct call *call, const char *part) { return strstr(call->hook->name, part); }
 
+static bool frees_device_memory(const struct call *call) {
+  return call->origin.stream || !strcmp(call->hook->name, "cuMemFree_v2");
+}
+
 static bool gives_work(const struct call *call) {
   const struct role *role = call->hook->role;
   return call->origin.stream && (role->launches || role->transfers || role == &role_host_function);
@@ -97,7 +101,7 @@ static int try_another_free(void) {
 
 static int free_slot(struct slot *slot, const struct call *call) {
   word life = slot->life, stream = call->origin.stream;
-  if (!life || slot->address != ARGUMENT(0) || slot->is_imported != is_named(call, "Ipc") ||
+  if (!life || slot->address != ARGUMENT(0) || slot->is_imported == frees_device_memory(call) ||
       (stream && is_being_captured(stream)))
     return RESULT_INVALID_VALUE;
   // A program may count on a plain free to wait for the GPU.
@@ -110,7 +114,7 @@ static int free_slot(struct slot *slot, const struct call *call) {
 }
 
 static bool release(struct call *call) {
-  if (is_named(call, "Host") || is_named(call, "Array")) return false;
+  if (!frees_device_memory(call) && !is_named(call, "Ipc")) return false;
   lock_guard();
   struct slot *slot = slot_around(ARGUMENT(0));
   if (slot) call->result = free_slot(slot, call);
@@ -226,7 +230,7 @@ static void before_call(struct call *call) {
 
 static void count_call(const struct call *call) {
   const struct role *role = call->hook->role;
-  bool is_free = role == &role_release && is_named(call, "cuMemFree") && !is_named(call, "Host");
+  bool is_free = role == &role_release && frees_device_memory(call);
   bool is_made = role == &role_allocate || role == &role_allocate_pitch || role == &role_map;
   if ((!is_free && !is_made) || !ARGUMENT(!is_free) || owner_of(call)->is_left_alone) return;
   lock_guard();

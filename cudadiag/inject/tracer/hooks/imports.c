@@ -97,7 +97,8 @@ EARLY void wrap_new_imports(void) {
 // Most files that are loaded later get a dlsym before they are used. These calls catch the rest.
 static void after_call(struct call *call) {
   const struct role *role = call->hook->role;
-  if (role == &role_init || role == &role_load || role == &role_allocate) wrap_new_imports();
+  bool is_allocating = role == &role_allocate && !call->origin.python_stack;  // Python uses dlsym
+  if (role == &role_init || role == &role_load || is_allocating) wrap_new_imports();
 }
 
 __attribute__((constructor)) static void prepare(void) {

@@ -8,14 +8,16 @@ enum { FIRST_LAUNCH_LINES = 32, MAP_INTERVAL_NS = 200000000 };
 // These check their own pointers, so their kernels are never given the host's.
 static bool is_from_a_framework(const struct call *call) {
   const char *file = calling_file(call->origin.native_stack);
-  return strstr(file, "/libtorch_cuda") || (call->origin.python_stack && is_watched_library(file));
+  static __thread const char *last_found;
+  if (file == last_found || strstr(file, "/libtorch_cuda")) return last_found = file, true;
+  return call->origin.python_stack && is_watched_library(file);
 }
 
 // A core dump ends the process with no failed call, so the map must be fresh before any launch
 // faults. Reading it is slow: after the first few lines that launch, it is rationed by time.
 static void refresh_maps(const struct call *call) {
   static word lines, last_time;
-  if (count_repeat(call, -1) || is_from_a_framework(call)) return;
+  if (is_from_a_framework(call) || count_repeat(call, -1)) return;
   if (__atomic_fetch_add(&lines, 1, __ATOMIC_RELAXED) >= FIRST_LAUNCH_LINES &&
       call->origin.time - __atomic_load_n(&last_time, __ATOMIC_RELAXED) < MAP_INTERVAL_NS)
     return;

@@ -54,8 +54,6 @@ void *exported_function(const char *name) {
 }
 
 ROLE(plain, .actions.after = detail_arguments, .is_frequent = true);
-// Its error is an answer, which the runtime and MPI ask for all the time.
-ROLE(question, .is_lookup = true);
 
 static void *wrap_unlisted(const char *name, void *target) {
   static struct hook others[MAX_OTHERS];

@@ -20,11 +20,16 @@ __asm__(".pushsection .text\n.balign 32\n.globl stubs\n.hidden stubs\nstubs:\n"
 extern char stubs[] __attribute__((visibility("hidden")));
 _Static_assert(sizeof(struct wrapper) == 16, "the stubs count in steps of 16");
 
+// Its error is an answer, which the runtime and MPI ask for all the time.
+ROLE(question, .is_lookup = true);
+
 bool is_wrapper(const void *function) {
   return (word)function - (word)stubs < MAX_WRAPPERS * STUB_BYTES;
 }
 
 void *wrapped(const struct hook *hook, void *target) {
+  // PyTorch asks ten such questions for each launch, and we have nothing to do at any.
+  if (hook->role == &role_question) return target;
   unsigned number = 0;
   lock_trace();
   while (number < wrapper_count &&

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unwind.h>
 
-enum { MAX_FRAMES = 16, MAX_FILES = 256, MAX_PATH = 256 };
+enum { MAX_FRAMES = 16, MAX_FILES = 256, MAX_PATH = 256, STACKS = 1 << 16 };
 
 struct search {
   word address;
@@ -41,17 +41,15 @@ static _Unwind_Reason_Code try_frame(struct _Unwind_Context *context, void *data
 const char *calling_file(uint32_t stack) {
   static char files[MAX_FILES][MAX_PATH];
   static unsigned count;
-  word key = mix(mix(MODULE, stack), NATIVE_STACK);
-  lock_trace();
-  word known = *table_entry(key);
-  unlock_trace();
-  if (known) return files[known - 1];
+  static uint32_t answers[STACKS];  // a stack's number, and in the low byte its file's
+  uint32_t answer = __atomic_load_n(&answers[stack % STACKS], __ATOMIC_ACQUIRE), known = 0;
+  if (answer >> 8 == stack) return files[answer % MAX_FILES];
   struct search search = {0};
   _Unwind_Backtrace(try_frame, &search);
   lock_trace();
   while (known < count && strcmp(files[known], search.path)) ++known;
   if (known == count && count < MAX_FILES) strcpy(files[count++], search.path);
-  if (known < MAX_FILES) *table_entry(key) = known + 1;
+  if (known < MAX_FILES) __atomic_store_n(&answers[stack % STACKS], stack << 8 | known, __ATOMIC_RELEASE);
   unlock_trace();
   return known < MAX_FILES ? files[known] : "";
 }

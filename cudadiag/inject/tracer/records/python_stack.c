@@ -87,9 +87,9 @@ static size_t copy_letters(uint32_t *into, void *string) {
 
 // A freed code object's address is reused, so its names are part of the key.
 static word frame_key(struct frame frame) {
-  word key = mix(mix(PYTHON_FRAME, (word)frame.code), frame.offset);
-  key = mix(key, (word)field(frame.code, python.layout->file));
-  return mix(key, (word)field(frame.code, python.layout->name));
+  word file = (word)field(frame.code, python.layout->file);
+  word name = (word)field(frame.code, python.layout->name);
+  return mix((word)frame.code + ((word)frame.offset << 47), file * 0x10001 + name * 0x3000000005);
 }
 
 static word frame_id(struct frame frame) {

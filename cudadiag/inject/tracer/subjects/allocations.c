@@ -2,17 +2,20 @@
 #include "subjects.h"
 
 #include <search.h>
+#include <string.h>
 
 // More than the sanitizer's padding, inside which the driver accepts a copy that it would refuse.
-enum { NEAR_END_BYTES = 256 };
+enum { NEAR_END_BYTES = 256, RECENT = 1024 };
 
 static void *live;  // a search tree of slots, in which overlapping ranges compare equal
+static struct allocation *recent[RECENT];  // by address, to spare most frees a search
 static struct allocation *freed_queue[ALLOCATION_SLOTS];
 static word queue_head, queue_tail;
 static uint32_t slots_used;
 
 void reset_allocations(void) {
   live = NULL;
+  memset(recent, 0, sizeof recent);
   queue_head = queue_tail = slots_used = 0;
 }
 
@@ -25,7 +28,11 @@ static int compare(const void *left, const void *right) {
   return last_byte(a) < b->address ? -1 : last_byte(b) < a->address;
 }
 
+static struct allocation **recent_at(word address) { return &recent[mix(0, address) % RECENT]; }
+
 static struct allocation *overlapping(word address, word size) {
+  struct allocation *known = *recent_at(address);
+  if (known && known->address == address && !known->freed.sequence) return known;
   struct allocation range = {.address = address, .size = size};
   struct allocation **node = tfind(&range, &live, compare);
   return node ? *node : NULL;
@@ -38,6 +45,17 @@ static void retire(struct allocation *slot, const struct origin *by) {
   freed_queue[queue_tail++ % ALLOCATION_SLOTS] = slot;
 }
 
+static struct allocation *vacant_slot(void) {
+  struct allocation *slot = allocation_slot(slots_used);
+  if (slot) return ++slots_used, slot;
+  if (queue_head == queue_tail) return NULL;
+  slot = freed_queue[queue_head++ % ALLOCATION_SLOTS];
+  // The table is larger than the processor's caches.
+  for (size_t at = 0; queue_head < queue_tail && at <= sizeof *slot; at += 64)
+    __builtin_prefetch((char *)freed_queue[queue_head % ALLOCATION_SLOTS] + at, 1);
+  return slot;
+}
+
 void add_allocation(const struct call *call, struct allocation made) {
   struct allocation *slot;
   made.device = current_device();
@@ -46,12 +64,17 @@ void add_allocation(const struct call *call, struct allocation made) {
   // An allocation exists from its return, which may be after a free that began later than it did.
   made.made.sequence = next_sequence();
   // Whatever lay here was freed by a call that we do not wrap, or that has not returned yet.
-  while ((slot = overlapping(made.address, made.size)))
-    retire(slot, &(struct origin){.sequence = call->origin.sequence, .api = call->origin.api});
-  if ((slot = allocation_slot(slots_used))) ++slots_used;
-  else if (queue_head < queue_tail) slot = freed_queue[queue_head++ % ALLOCATION_SLOTS];
-  if (slot) *slot = made, meter_allocation(slot);
-  if (!slot || !tsearch(slot, &live, compare)) count_lost();
+  struct allocation **node;
+  while ((node = tsearch(&made, &live, compare)) && *node != &made)
+    retire(*node, &(struct origin){.sequence = call->origin.sequence, .api = call->origin.api});
+  if (node && (slot = vacant_slot())) {
+    *(*node = slot) = made;
+    *recent_at(made.address) = slot;
+    meter_allocation(slot);
+  } else {
+    tdelete(&made, &live, compare);
+    count_lost();
+  }
   unlock_trace();
 }
 
@@ -59,8 +82,10 @@ void free_allocation(const struct call *call, word address, word size) {
   lock_trace();
   struct allocation *slot;
   // Another thread may have been given the address again while this free was returning.
-  while ((slot = overlapping(address, size)) && slot->made.sequence < call->origin.sequence)
+  while ((slot = overlapping(address, size)) && slot->made.sequence < call->origin.sequence) {
     retire(slot, &call->origin);
+    if (size == 1) break;
+  }
   unlock_trace();
 }
 

@@ -30,7 +30,7 @@ EXPORT int cudadiag_run_meter(const char *library, int is_running) {
   if (number < METERS) {
     if (!meters[number].library[0])
       snprintf(meters[number].library, sizeof meters->library, "%s", library);
-    meters[number].is_running = is_running;
+    __atomic_store_n(&meters[number].is_running, is_running != 0, __ATOMIC_RELEASE);
     __atomic_store_n(&any_started, true, __ATOMIC_RELAXED);
   }
   unlock_trace();
@@ -53,11 +53,10 @@ EXPORT void cudadiag_read_meter(unsigned number, unsigned device, int reset_peak
 uint16_t meter_for(const struct call *call) {
   if (!__atomic_load_n(&any_started, __ATOMIC_RELAXED)) return 0;
   for (uint16_t number = 1; number < METERS; ++number) {
-    lock_trace();
-    bool is_running = meters[number].is_running;
-    unlock_trace();
-    if (is_running && was_called_from(call->origin.native_stack, meters[number].library))
-      return number;
+    if (!__atomic_load_n(&meters[number].is_running, __ATOMIC_ACQUIRE)) continue;
+    uint32_t stack = call->origin.native_stack;
+    const char *library = meters[number].library;
+    if (strstr(calling_file(stack), library) || was_called_from(stack, library)) return number;
   }
   return 0;
 }
