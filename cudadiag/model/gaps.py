@@ -177,8 +177,8 @@ class GapKind(StrEnum):
     ONLY_EDGES = (
         "only-edges", NAMED,
         "With --guard, {guarded} allocations were guarded, {patterned} of them against small writes"
-        " on both sides, and {unmapped} frees. A read {unseen}, or within 15 bytes of its end, can"
-        " pass, as can a race or an overflow of a graph's or a library's own memory",
+        " on both sides, and {unmapped} frees. A read {unseen} can pass, as can a race, or an"
+        " overflow of a graph's or a library's own memory",
         "`--guard-side {other_side}` traps at the other edge; a plain run checks every access.")
     ALMOST_UNGUARDED = (
         "almost-unguarded", BLOCKS, "Only {guarded} allocations could be guarded",

@@ -31,7 +31,7 @@ def _gaps(evidence: Evidence) -> Iterator[Gap]:
         guarded=guarded,
         patterned=f"{total['patterned']:,}",
         unmapped=_share(total["unmapped"], total["frees"]),
-        unseen="past a buffer's end" if at_front else "before a buffer's start",
+        unseen="past a buffer's end" if at_front else "before a buffer or in its few bytes of padding",
         other_side="end" if at_front else "front",
     )
     if total["shared"]:
@@ -84,6 +84,8 @@ def _as_fault(damage: Damage, process: Process) -> Fault | None:
     suspects.sort(key=lambda call: call.sequence)
     # A shorter run of one line may be gone from the trace, so the line is all that is known.
     is_decided = len({call.stack for call in suspects}) == 1
+    buffers = (b for b in process.allocations if b.is_live_at(damage.clean + 1))
+    made = (buffer.made.stack for buffer in buffers if buffer.address == damage.address)
     return Fault(
         kind="damage",
         text="a write changed the pattern beside a buffer",
@@ -93,7 +95,7 @@ def _as_fault(damage: Damage, process: Process) -> Fault | None:
         address=damage.first,
         size=damage.last - damage.first + 1,
         nearest=(damage.address, damage.size),
-        stack=suspects[-1].stack if suspects else (),
+        stack=suspects[-1].stack if is_decided else next(made, ()),
         launch=suspects[-1].launch if is_decided else None,
         suspects=tuple(suspects),
         moment=damage.clean + 1,

@@ -25,8 +25,15 @@ GIB = 1 << 30
 
 class Worker:
     def __init__(self, workload, way):
-        command = [*WAYS[way], sys.executable, Path(__file__).with_name("guard_workloads.py"), workload]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        command = [
+            *WAYS[way],
+            sys.executable,
+            Path(__file__).with_name("guard_workloads.py"),
+            workload,
+        ]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self.pid, self.rounds, self.peak = None, [], 0
 
     def wait_until_ready(self):

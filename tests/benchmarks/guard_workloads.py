@@ -38,7 +38,9 @@ def changing_shapes():
     # cuDNN's attention would build a plan for each length, which hides everything else.
     torch.backends.cuda.enable_cudnn_sdp(False)
     lengths = random.Random(0)
-    return encoder(lambda: (tokens(64 + 15 * n + lengths.randrange(15)) for n in lengths.sample(range(60), 60)))
+    return encoder(
+        lambda: (tokens(64 + 15 * n + lengths.randrange(15)) for n in lengths.sample(range(60), 60))
+    )
 
 
 def resnet():

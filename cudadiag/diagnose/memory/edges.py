@@ -65,15 +65,15 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
     is_sure = given is not None and incident.call is not None and not incident.rivals
     confidence: Confidence = "confirmed" if is_sure else "likely" if fault.launch else "possible"
     counts = integer_arguments(fault.launch).values() if fault.launch else ()
-    is_one_over = (
-        not before and first // unit == last // unit == size // unit and size // unit in counts
-    )
+    count = size // unit
+    is_one_over = first // unit == last // unit == count and count in counts
     labels = incident.buffer_labels(buffer)
+    allocated_at = next((label.location for label in labels if label), None)
     return incident.diagnostic(
         cause,
         confidence,
         f"{who} writes {what} of {name}",
-        at=incident.site if fault.launch else next((each.location for each in labels if each), None),
+        at=incident.site if fault.launch else allocated_at,
         labels=[incident.launch_label() if fault.launch else None, *labels],
         notes=[
             f"{where} changed, in the pattern that cudadiag had put beside the buffer",
@@ -82,14 +82,14 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
         ],
         help=[
             f"only the first element past the end was written: look for `<=` in the bound, or for"
-            f" an index plus one; the last valid index is {size // unit - 1:,}"
+            f" an index plus one; the last valid index is {count - 1:,}"
             if is_one_over
             else _LOWER_EDGE if before else "check the index against the buffer's size",
             "to see the kernel's line, "
             + ("add `--guard-side front`" if before else incident.evidence.coverage.closer_look),
         ],
         buffer=BufferUse(size, ((first, last + 1),)),
-    )  # fmt: skip
+    )
 
 
 def went_before_start(access: BadAccess) -> bool:

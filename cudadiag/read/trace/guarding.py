@@ -17,6 +17,11 @@ def guarding(tally: Record, damage: Iterable[Record], apis: Mapping[int, str]) -
     )  # fmt: skip
 
 
+def first_suspect(damage: Record) -> int:
+    """The number of the first call that may have done the damage, at which its buffer was live."""
+    return Damage(*damage.words[:_DAMAGE_WORDS]).clean + 1
+
+
 def forgotten_buffers(damage: Iterable[Record], known: Sequence[Slot]) -> list[Slot]:
     """The damaged buffers whose places in the table of allocations were reused since."""
     buffers: dict[int, Slot] = {}

@@ -3,6 +3,7 @@
 import os
 import re
 import struct
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +20,7 @@ from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
 from cudadiag.read.binary.elf import Buffer
 from cudadiag.read.binary.fatbin import sketch_targets
 from cudadiag.read.trace.calls import CALL_KINDS, Definitions, add_details
-from cudadiag.read.trace.guarding import forgotten_buffers, guarding
+from cudadiag.read.trace.guarding import first_suspect, forgotten_buffers, guarding
 from cudadiag.read.trace.layouts import CHANNEL_BYTES
 from cudadiag.read.trace.memory_map import host_regions
 from cudadiag.read.trace.records import (
@@ -41,6 +42,8 @@ _MEMORY_KINDS: dict[str, MemoryKind] = {
 }  # fmt: skip
 # An origin without its time, stream, thread and test, and then the first detail.
 _ENTRY = struct.Struct("<Q16xI4xII4xIQ")
+
+_FEW_SLOTS = 4096
 
 Choice = Callable[[list[Entry]], list[Entry]]
 
@@ -66,6 +69,21 @@ def _messages_of_last_failure(log: str) -> tuple[str, ...]:
     ]
     earlier = [index for index, line in enumerate(lines) if line.startswith("Returning ")]
     return tuple(lines[earlier[-1] + 1 :] if earlier else lines)
+
+
+def _worth_decoding(slots: list[Slot], moments: list[int]) -> list[Slot]:
+    """Leaves out the freed buffers that saw none of the moments, but the last of each kind."""
+    slots = sorted(slots, key=lambda slot: slot.made.sequence)
+    by_address = {slot.address: slot for slot in slots}
+    by_site = {(slot.made.native_stack, slot.made.python_stack): slot for slot in slots}
+    last = {id(slot) for slot in (*by_address.values(), *by_site.values())}
+    return [
+        slot
+        for slot in slots
+        if not slot.freed.sequence
+        or id(slot) in last
+        or bisect(moments, slot.made.sequence - 1) < bisect(moments, slot.freed.sequence)
+    ]
 
 
 class Trace:
@@ -137,7 +155,11 @@ class Trace:
             if call.kind == "symbol" and not call.result and call.values[0]
         }
         slots = list(self._file.allocations())
-        slots += forgotten_buffers(self._notes[Kind.GUARD_DAMAGE], slots)
+        damage = self._notes[Kind.GUARD_DAMAGE]
+        slots += forgotten_buffers(damage, slots)
+        if choose is not list and len(slots) > _FEW_SLOTS:
+            moments = [*(call.sequence for call in calls), *map(first_suspect, damage)]
+            slots = _worth_decoding(slots, sorted(moments))
         allocations = [*map(self._allocation, slots), *symbols.values()]
         return replace(
             self._outline(),

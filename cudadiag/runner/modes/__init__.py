@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.gaps import GapKind
 from cudadiag.recording.folder import MANIFEST, Recording
 from cudadiag.runner.modes.base import Mode
 from cudadiag.runner.modes.fast import Fast
@@ -36,4 +38,7 @@ def evidence_of(recording: Recording, run: Run, book: Phrasebook) -> Evidence:
         raise recording.damaged(MANIFEST, "it names a tool that this cudadiag does not know")
     mode = MODES[run.tool]
     coverage = mode.coverage([other for other in modes if other])
-    return read_run(recording, run, coverage, mode.read, book)
+    evidence = read_run(recording, run, coverage, mode.read, book)
+    # What the program printed about a failure of our own making would blame it for that.
+    is_our_doing = evidence.coverage.has_gap(GapKind.GUARD_BROKE_A_CALL)
+    return replace(evidence, printed=()) if is_our_doing else evidence

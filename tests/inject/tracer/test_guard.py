@@ -82,7 +82,10 @@ def test_the_end_of_a_context_frees_its_slots(scene):
 
 DEVICE, POINTER, POOL = "CU_DEVICE_ATTRIBUTE_", "CU_POINTER_ATTRIBUTE_", "CU_MEMPOOL_ATTR_"
 SAME = {
-    **{f"RESULT_{name}": f"CUDA_ERROR_{name}" for name in ("INVALID_VALUE", "INVALID_CONTEXT", "MAP_FAILED")},
+    **{
+        f"RESULT_{name}": f"CUDA_ERROR_{name}"
+        for name in ("INVALID_VALUE", "INVALID_CONTEXT", "MAP_FAILED")
+    },
     "DEVICE_HAS_VIRTUAL_MEMORY": DEVICE + "VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED",
     "DEVICE_SHARES_BY_DESCRIPTOR": DEVICE + "HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED",
     "DEVICE_HAS_RDMA": DEVICE + "GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED",
@@ -129,7 +132,9 @@ def test_every_constant_and_layout(include):  # noqa: F811
     checks = [f"(long){ours} == (long){theirs}" for ours, theirs in SAME.items()]
     for (ours, theirs), fields in SAME_OFFSETS.items():
         checks.append(f"sizeof(struct {ours}) == sizeof({theirs})")
-        checks += [f"offsetof(struct {ours}, {a}) == offsetof({theirs}, {b})" for a, b in fields.items()]
+        checks += [
+            f"offsetof(struct {ours}, {a}) == offsetof({theirs}, {b})" for a, b in fields.items()
+        ]
     source = f'#include <stddef.h>\n#include <cuda.h>\n#include "{header}"\n'
     source += "".join(f'_Static_assert({check}, "");\n' for check in checks)
     command = ["cc", "-fsyntax-only", f"-I{include}", "-xc", "-"]

@@ -4,7 +4,9 @@ import jax
 import jax.numpy as jnp
 
 inputs = jnp.linspace(0, 1, 1001)
-step = jax.jit(lambda slope: slope - jax.grad(lambda s: jnp.mean((s * inputs - 3 * inputs) ** 2))(slope))
+step = jax.jit(
+    lambda slope: slope - jax.grad(lambda s: jnp.mean((s * inputs - 3 * inputs) ** 2))(slope)
+)
 slope = jnp.zeros(())
 for _ in range(300):
     slope = step(slope)

@@ -29,12 +29,19 @@ EXPECTED = {
 
 
 def accesses(cubin, arch, kernel):
-    text, (base, spans) = cubin.content(cubin.section(f".text.{kernel}")), _parameters(cubin, kernel)
+    text, (base, spans) = (
+        cubin.content(cubin.section(f".text.{kernel}")),
+        _parameters(cubin, kernel),
+    )
     code = Code(text, arch)
     for at in range(0, len(text), WIDTH):
         if access := code.access_at(at):
             found = code.sources_of(at, access.register)
-            pointers = (n for n, (start, size) in enumerate(spans) if size == 8 and base + start in found.constants)
+            pointers = (
+                n
+                for n, (start, size) in enumerate(spans)
+                if size == 8 and base + start in found.constants
+            )
             yield access.kind, access.size, tuple(pointers), found.is_indirect
 
 

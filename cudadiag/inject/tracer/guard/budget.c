@@ -5,8 +5,8 @@
 #include <sched.h>
 #include <time.h>
 
-enum { MILLISECOND = 1000000, EARNS_ONE_IN = 200, KEYS = 1 << 16 };
-enum { LEAST_EARNED = 1000, LONGEST_PAUSE = 250 * MILLISECOND };
+enum { MILLISECOND = 1000000, EARNS_ONE_IN = 400, KEYS = 1 << 16 };
+enum { LEAST_EARNED = 500, LONGEST_PAUSE = 250 * MILLISECOND };
 
 // What is new to the run has its own account, which routine work cannot use up.
 static struct account {
@@ -37,7 +37,7 @@ static void earn(word now) {
 
 // A program with no pool already pays the driver for each buffer, so it can be given more.
 struct account *afford(enum expense expense, bool is_pooled, bool is_novel, word now) {
-  int64_t allowance = (is_pooled ? 20 : 500) * MILLISECOND;
+  int64_t allowance = (is_pooled ? 15 : 500) * MILLISECOND;
   struct account *routine = &accounts[2 * expense], *novel = routine + 1;
   earn(now);
   if (routine->spent < allowance) return routine;

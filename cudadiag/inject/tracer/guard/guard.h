@@ -40,6 +40,7 @@ struct slot {
   word life;    // numbers the buffers; 0 once it is freed
   word ticket;  // of its free; see streams.c
   struct origin made;
+  struct allocation *record;  // in the trace
   bool is_pooled;   // its owner would have pooled it, and does not expect a free to wait
   bool is_ordered;  // in a stream
   bool is_shared, is_moved;  // with another process, or to the host; it is then never reused

@@ -76,8 +76,11 @@ static bool allocate(struct call *call) {
   struct space *space = is_capturing() ? NULL : current_space();
   bool is_possible = space && space->page && shape_request(call, space, &request) && request.size;
   struct slot *slot = is_possible ? place_buffer(space, call, request) : NULL;
-  tally->guarded += slot != NULL;
-  if (slot) *(word *)POINTER(0) = slot->address;
+  if (slot) {
+    ++tally->guarded, ++tally->allocations;
+    *(word *)POINTER(0) = slot->address;
+    call->home = &slot->record;
+  }
   if (slot && call->hook->role == &role_allocate_pitch) *(word *)POINTER(1) = slot->size / ARGUMENT(3);
   unlock_guard();
   return slot;
@@ -99,7 +102,7 @@ static int try_another_free(void) {
   return result ? result : ASK_DRIVER(cuMemFree_v2, (word), scratch);
 }
 
-static int free_slot(struct slot *slot, const struct call *call) {
+static int free_slot(struct slot *slot, struct call *call) {
   word life = slot->life, stream = call->origin.stream;
   if (!life || slot->address != ARGUMENT(0) || slot->is_imported == frees_device_memory(call) ||
       (stream && is_being_captured(stream)))
@@ -109,6 +112,8 @@ static int free_slot(struct slot *slot, const struct call *call) {
   int result = !waits ? 0 : is_capturing() ? try_another_free() : wait_for(slot->space->context);
   if (result || slot->life != life) return result ? result : RESULT_INVALID_VALUE;
   if (slot->is_imported) return destroy_slot(slot), 0;
+  call->placed = slot->record;
+  tally->frees += call->placed != NULL;
   free_buffer(slot, call, waits || (is_idle && !stream));
   return 0;
 }
@@ -246,7 +251,7 @@ static void after_call(struct call *call) {
   bool ends_capture = role == &role_end_capture || (role == &role_begin_capture && call->result);
   if (was_work) __atomic_sub_fetch(&working_threads, 1, __ATOMIC_RELEASE), is_working = false;
   if (call->result) blame_placement(call);
-  else if (!was_work) count_call(call);
+  else if (!was_work && !call->home && !call->placed) count_call(call);
   if (role == &role_own_pool && !call->result) __atomic_store_n(&has_own_pool, true, __ATOMIC_RELAXED);
   if (!was_work && !has_waited && !ends_capture) return;
   lock_guard();
@@ -274,5 +279,6 @@ __attribute__((constructor)) static void prepare(void) {
   if (!side || !side[0]) return;
   at_front = !strcmp(side, "front");
   pools_are_off = pools && !strcmp(pools, "off");
+  keep_stacks_brief();
   add_actions(&actions);
 }

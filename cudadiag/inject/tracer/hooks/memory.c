@@ -93,7 +93,7 @@ static void after_unmap(struct call *call) {
   if (!call->result) free_allocation(call, ARGUMENT(0), ARGUMENT(1));
 }
 
-ROLE(allocate, .actions.after = after_allocate);
+ROLE(allocate, .actions.after = after_allocate, .is_pools_work = true);
 ROLE(allocate_pitch, .actions.after = after_allocate_pitch);
 ROLE(allocate_host, .actions.after = after_allocate_host);
 ROLE(create_array, .actions.after = after_create_array);
@@ -104,5 +104,5 @@ ROLE(import, .actions.after = after_import);
 ROLE(import_external, .actions.after = after_import_external);
 ROLE(allocation_node, .actions.after = after_allocation_node);
 ROLE(any_node, .actions.after = after_any_node);
-ROLE(release, .actions.after = after_release);
+ROLE(release, .actions.after = after_release, .is_pools_work = true);
 ROLE(unmap, .actions.after = after_unmap);

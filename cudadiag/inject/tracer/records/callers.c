@@ -29,6 +29,11 @@ static int match_module(struct dl_phdr_info *module, size_t size, void *data) {
   return 0;
 }
 
+bool is_in_file(word address, const char *part) {
+  struct search search = {.address = address};
+  return dl_iterate_phdr(match_module, &search) && strstr(search.path, part);
+}
+
 static _Unwind_Reason_Code try_frame(struct _Unwind_Context *context, void *data) {
   struct search *search = data;
   search->address = _Unwind_GetIP(context);

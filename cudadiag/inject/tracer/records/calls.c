@@ -65,8 +65,8 @@ void locate(struct call *call) {
   origin->stream = stream_of(call);
   origin->thread = calling_thread();
   origin->python_stack = python_stack();
-  origin->native_stack =
-      native_stack(mix(mix(origin->api, origin->python_stack), launched_kernel(call)));
+  word subject = mix(mix(origin->api, origin->python_stack), launched_kernel(call));
+  origin->native_stack = native_stack(subject, call->hook->role->is_pools_work);
   lock_trace();
   name_api(call->hook);
   origin->sequence = next_sequence();

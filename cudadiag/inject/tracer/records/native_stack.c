@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unwind.h>
 
-enum { MAX_FRAMES = 48, SETS = 4096, WAYS = 4 };
+enum { MAX_FRAMES = 48, SETS = 4096, WAYS = 4, BRIEF = 8, BRIEF_FRAMES = 12 };
 
 struct stack {
   word top;  // the address of the frame that took this stack
@@ -18,12 +18,17 @@ struct stack {
 };
 
 static struct stack recent[SETS][WAYS];
+// With its pool off, PyTorch's allocator is reached in hundreds of ways at each step. The frames
+// above it are PyTorch's own and the Python stack says more, so under --guard these end there.
+static struct stack brief[BRIEF];
+static unsigned brief_count;
+static bool wants_brief;
 static unsigned next_way;
 static unsigned long long modules_seen;
 
 void reset_native_stacks(void) {
   memset(recent, 0, sizeof recent);
-  modules_seen = 0;
+  modules_seen = brief_count = 0;
 }
 
 // Unwinding costs microseconds a frame. If the stack is as deep as before and every return address
@@ -31,7 +36,7 @@ void reset_native_stacks(void) {
 __attribute__((no_sanitize("address", "thread"))) static bool is_current(const struct stack *stack,
                                                                          word top) {
 #if defined(__x86_64__)
-  if (stack->top != top) return false;
+  if (stack->top != top && (stack->top || !stack->depth)) return false;  // a brief one has none
   for (uint32_t i = 0; i < stack->depth; ++i)
     if (*(const word *)(top + stack->slots[i]) != stack->returns[i]) return false;
   return true;
@@ -83,8 +88,16 @@ static struct stack *place_in(struct stack *const sets[2]) {
   return &sets[1][next_way++ % WAYS];
 }
 
+void keep_stacks_brief(void) { wants_brief = true; }
+
+static void cut_at_the_allocator(struct stack *stack) {
+  if (!wants_brief || !has_python_frames()) return;
+  for (uint32_t i = 0; i < LEAST(stack->depth, BRIEF_FRAMES) && stack->top; ++i)
+    if (is_in_file(stack->returns[i], "/libc10_cuda")) stack->depth = i + 1, stack->top = 0;
+}
+
 // `subject` spreads stacks of equal depth over the cache.
-__attribute__((noinline)) uint32_t native_stack(word subject) {
+__attribute__((noinline)) uint32_t native_stack(word subject, bool may_be_brief) {
   word top = (word)__builtin_frame_address(0);
   // Where one set is too small, as for the allocations of a backward pass, the thread's last two
   // stacks pick another: a loop comes to the same place by the same way.
@@ -93,6 +106,8 @@ __attribute__((noinline)) uint32_t native_stack(word subject) {
                           recent[mix(mix(subject, top), way_here) % SETS]};
   uint32_t id = 0;
   lock_trace();
+  for (unsigned i = 0; may_be_brief && i < brief_count && !id; ++i)
+    if (is_current(&brief[i], top)) id = brief[i].id;
   for (int way = 0; way < 2 * WAYS && !id; ++way)
     if (is_current(&sets[way / WAYS][way % WAYS], top)) id = sets[way / WAYS][way % WAYS].id;
   unlock_trace();
@@ -100,6 +115,7 @@ __attribute__((noinline)) uint32_t native_stack(word subject) {
 
   struct stack stack = {.top = top};
   _Unwind_Backtrace(add_frame, &stack);
+  if (may_be_brief) cut_at_the_allocator(&stack);
   word key = NATIVE_STACK;
   for (uint32_t i = 0; i < stack.depth; ++i) key = mix(key, stack.returns[i]);
 
@@ -111,7 +127,9 @@ __attribute__((noinline)) uint32_t native_stack(word subject) {
     write_note(NATIVE_STACK, words, COUNT(words), stack.returns, stack.depth * sizeof(word));
   }
   stack.id = *known;
-  *place_in(sets) = stack;
+  bool is_brief = !stack.top && brief_count < BRIEF;
+  if (!is_brief) stack.top = top;
+  *(is_brief ? &brief[brief_count++] : place_in(sets)) = stack;
   way_here = way_here << 32 | stack.id;
   unlock_trace();
   if (is_new) dl_iterate_phdr(note_module, &(bool){true});

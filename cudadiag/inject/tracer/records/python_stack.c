@@ -64,6 +64,8 @@ void find_python(void) {
   unlock_trace();
 }
 
+bool has_python_frames(void) { return python.layout && python.is_initialized(); }
+
 static char *field(const char *object, int offset) { return *(char *const *)(object + offset); }
 
 struct frame {

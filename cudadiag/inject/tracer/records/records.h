@@ -27,6 +27,7 @@ struct role {
   bool is_library;   // it is not the driver's, and makes driver calls of its own
   bool is_lookup;    // it only looks something up, and is never traced
   bool launches;
+  bool is_pools_work;  // PyTorch's allocator makes it for each tensor while its pool is off
   bool transfers;    // it copies or fills memory
   bool asks_about_pointer;  // which is its last argument
   bool concerns_guard;      // hooks/guard_answers.c may have to answer it
@@ -53,6 +54,9 @@ struct call {
     word integer;
     double real;
   } returned;  // the registers as the target left them, in case it returns no status
+  // For a buffer that a mode placed, and so finds for itself: where the mode keeps its record, at
+  // its allocation, and that record, at its free.
+  struct allocation **home, *placed;
   // Filled by the role's `after`.
   bool keep;     // in the history, which may be overwritten
   bool notable;  // in the notes, like a failure
@@ -94,10 +98,13 @@ bool cuda_is_initialized(void);
 
 // callers.c
 const char *calling_file(uint32_t stack);
+bool is_in_file(word address, const char *part);
 
 // native_stack.c, python_stack.c
-uint32_t native_stack(word subject);
+uint32_t native_stack(word subject, bool may_be_brief);
 bool was_called_from(uint32_t stack, const char *library);
+void keep_stacks_brief(void);
 void reset_native_stacks(void);
+bool has_python_frames(void);
 uint32_t python_stack(void);
 void find_python(void);

@@ -38,11 +38,15 @@ static struct allocation *overlapping(word address, word size) {
   return node ? *node : NULL;
 }
 
-static void retire(struct allocation *slot, const struct origin *by) {
-  tdelete(slot, &live, compare);
+static void mark_freed(struct allocation *slot, const struct origin *by) {
   meter_free(slot);
   slot->freed = *by;
   freed_queue[queue_tail++ % ALLOCATION_SLOTS] = slot;
+}
+
+static void retire(struct allocation *slot, const struct origin *by) {
+  tdelete(slot, &live, compare);
+  mark_freed(slot, by);
 }
 
 static struct allocation *vacant_slot(void) {
@@ -56,6 +60,11 @@ static struct allocation *vacant_slot(void) {
   return slot;
 }
 
+static void add_placed(struct allocation **home, const struct allocation *made) {
+  if ((*home = vacant_slot())) **home = *made, meter_allocation(*home);
+  else count_lost();
+}
+
 void add_allocation(const struct call *call, struct allocation made) {
   struct allocation *slot;
   made.device = current_device();
@@ -63,6 +72,7 @@ void add_allocation(const struct call *call, struct allocation made) {
   lock_trace();
   // An allocation exists from its return, which may be after a free that began later than it did.
   made.made.sequence = next_sequence();
+  if (call->home) return add_placed(call->home, &made), unlock_trace();
   // Whatever lay here was freed by a call that we do not wrap, or that has not returned yet.
   struct allocation **node;
   while ((node = tsearch(&made, &live, compare)) && *node != &made)
@@ -80,7 +90,9 @@ void add_allocation(const struct call *call, struct allocation made) {
 
 void free_allocation(const struct call *call, word address, word size) {
   lock_trace();
-  struct allocation *slot;
+  struct allocation *slot = call->placed;
+  if (slot && slot->address == address && !slot->freed.sequence) mark_freed(slot, &call->origin);
+  if (slot) return unlock_trace();
   // Another thread may have been given the address again while this free was returning.
   while ((slot = overlapping(address, size)) && slot->made.sequence < call->origin.sequence) {
     retire(slot, &call->origin);

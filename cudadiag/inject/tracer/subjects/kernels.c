@@ -187,7 +187,7 @@ void describe_launch(struct call *call, word handle, const struct launch_shape *
   lock_trace();
   struct kernel *kernel = kernel_for(handle);
   bool known = kernel->generation == generation;
-  layout = kernel->layout;
+  memcpy(&layout, &kernel->layout, offsetof(struct layout, parameters[kernel->layout.count]));
   // A kernel's limits can be raised, so the first refusal at each line reads them afresh.
   word refusal = mix(mix(mix(KERNEL, handle), call->origin.native_stack), call->result);
   if (call->result && !(*table_entry(refusal))++) known = false;

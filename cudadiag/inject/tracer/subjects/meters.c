@@ -55,8 +55,9 @@ uint16_t meter_for(const struct call *call) {
   for (uint16_t number = 1; number < METERS; ++number) {
     if (!__atomic_load_n(&meters[number].is_running, __ATOMIC_ACQUIRE)) continue;
     uint32_t stack = call->origin.native_stack;
-    const char *library = meters[number].library;
-    if (strstr(calling_file(stack), library) || was_called_from(stack, library)) return number;
+    static __thread uint32_t last_stacks[METERS];
+    if (stack == last_stacks[number] || was_called_from(stack, meters[number].library))
+      return last_stacks[number] = stack, number;
   }
   return 0;
 }

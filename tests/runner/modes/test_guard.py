@@ -1,0 +1,120 @@
+"""`run --guard`: real recordings, live where there is a GPU, and runs on a made-up driver."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from cudadiag.model.errors import InputError
+from cudadiag.model.policy import Settings
+from cudadiag.pipeline.gate import Gate
+from cudadiag.read.dump.tables import read_core_dump
+from cudadiag.recording.folder import TRACE, Recording, encode
+from tests.cases import CASES, _listed
+from tests.support import RECORDINGS, STANDIN, cudadiag, errors_in, line_with, sample
+from tests.test_cases import replay, run_live
+
+# A store's warp has ended before the dump, and a load may overwrite its own address.
+_CONFIDENCE = {
+    "missing_guard": "confirmed", "blamed_later": "confirmed", "int_overflow": "confirmed",
+    "into_neighbour": "likely", "freed_buffer": "likely", "triton_no_mask": "likely",
+}  # fmt: skip
+GUARD_CASES = [*_listed("guard")] + [
+    replace(
+        case,
+        group="guard",
+        answer=case.answer | {"options": "--guard", "confidence": _CONFIDENCE[case.name]},
+    )
+    for case in CASES
+    if case.group == "basic" and case.name in _CONFIDENCE
+]
+CLIENT = STANDIN / "paged_client.c"
+
+
+@pytest.mark.parametrize("case", GUARD_CASES, ids=str)
+def test_replay(case):
+    case.check(replay(case.recording))
+
+
+@pytest.mark.parametrize("case", GUARD_CASES, ids=str)
+def test_live(gpu, case, tmp_path):
+    case.check(run_live(gpu, case, tmp_path, *case.options))
+
+
+def test_a_dump_gives_the_instruction_and_its_argument():
+    instruction = read_core_dump(sample("constant_as_pointer.gpucore")).instruction
+    assert (instruction.access, instruction.size, instruction.sources) == ("read", 4, ((1, 0),))
+    assert instruction.lanes
+    assert not instruction.is_intact
+
+
+def test_a_late_dump_lists_the_other_launch():
+    (found,) = errors_in(replay(RECORDINGS / "guard" / "short_output"))
+    assert any("does not say which launch" in note for note in found["notes"])
+
+
+@pytest.fixture
+def run(paged):
+    return lambda *scene, options=(): paged.run("--guard", *options, paged.client, *scene)
+
+
+@pytest.mark.parametrize(("index", "cause"), [(1001, "out-of-bounds"), (-1, "negative-index")])
+def test_damage_names_its_launch_among_others(run, index, cause):
+    (found,) = errors_in(run("write_at", index).report)
+    assert (found["cause"], found["kernel"], found["confidence"]) == (cause, "guilty", "confirmed")
+    assert found["location"]["line"] == line_with(CLIENT, '"6guilty"')
+
+
+def test_damage_through_a_table_lists_the_candidates(run):
+    (found,) = errors_in(run("write_through_table", 1002).report)
+    assert (found["cause"], found["confidence"], found["kernel"]) == ("out-of-bounds", "possible", None)
+    assert any("`indirect_one`" in note and "`indirect_two`" in note for note in found["notes"])
+
+
+def test_a_clean_report_gives_the_share_that_was_guarded(run):
+    report = run("end_context", 5).report
+    assert report["outcome"] == "clean"
+    assert any("6 of 6 allocations" in gap and "1 of 1 frees" in gap for gap in report["gaps"])
+
+
+def test_a_run_with_nothing_guarded_is_inconclusive(run):
+    done = run("manage", 3)
+    assert (done.returncode, done.report["outcome"]) == (3, "inconclusive")
+
+
+def test_what_follows_a_call_that_the_guard_broke_is_not_blamed(run, tmp_path):
+    """The recording is edited to say that its first refused call was the guard's doing."""
+    assert errors_in(run("ask_and_misuse", 1001, options=["--save", tmp_path / "run"]).report)
+    recording = Recording(tmp_path / "run")
+    (process,) = recording.processes(recording.manifest.runs[0])
+    refused = next(call for call in process.calls if call.result)
+    guarding = replace(process.guarding, misplaced=refused.sequence, misplaced_api=refused.api)
+    (tmp_path / "run/guard" / TRACE).write_bytes(encode([replace(process, guarding=guarding)]))
+    report = replay(tmp_path / "run")
+    assert (report["outcome"], report["diagnostics"]) == ("inconclusive", [])
+    assert any(refused.api in gap and "no fault of the program's" in gap for gap in report["gaps"])
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"guard": True, "fast": True},
+        {"guard": True, "tool": "racecheck"},
+        {"guard": True, "guard_side": "middle"},
+        {"guard_side": "front"},
+    ],
+)
+def test_options_that_do_not_go_together(given):
+    with pytest.raises(InputError):
+        Gate(Settings()).run_options(given)
+
+
+def test_the_command_line_wins_over_the_settings():
+    assert not Gate(Settings(run={"guard": True})).run_options({"tool": "initcheck"}).guard
+    options = Gate(Settings(run={"fast": True, "guard_side": "front"})).run_options({"guard": True})
+    assert (options.fast, options.guard, options.guard_side) == (False, True, "front")
+
+
+def test_the_demo():
+    (found,) = errors_in(json.loads(cudadiag("demo", "guard", "--format", "json").stdout))
+    assert (found["cause"], found["location"]["line"]) == ("out-of-bounds", 3)
