@@ -31,7 +31,9 @@ def _gaps(evidence: Evidence) -> Iterator[Gap]:
         guarded=guarded,
         patterned=f"{total['patterned']:,}",
         unmapped=_share(total["unmapped"], total["frees"]),
-        unseen="past a buffer's end" if at_front else "before a buffer or in its few bytes of padding",
+        unseen="past a buffer's end"
+        if at_front
+        else "before a buffer or in its few bytes of padding",
         other_side="end" if at_front else "front",
     )
     if total["shared"]:

@@ -31,7 +31,7 @@ def tokens(length):
 
 def transformer():
     batch = tokens(512)
-    return encoder(lambda: [batch] * 100)
+    return encoder(lambda: [batch] * 60)
 
 
 def changing_shapes():
@@ -39,7 +39,7 @@ def changing_shapes():
     torch.backends.cuda.enable_cudnn_sdp(False)
     lengths = random.Random(0)
     return encoder(
-        lambda: (tokens(64 + 15 * n + lengths.randrange(15)) for n in lengths.sample(range(60), 60))
+        lambda: (tokens(64 + 22 * n + lengths.randrange(22)) for n in lengths.sample(range(40), 40))
     )
 
 
@@ -48,7 +48,7 @@ def resnet():
 
     model, batch = resnet50().cuda(), torch.randn(64, 3, 224, 224, device="cuda")
     optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
-    return training(model, optimizer, lambda: [batch] * 20)
+    return training(model, optimizer, lambda: [batch] * 15)
 
 
 def generation():
@@ -56,7 +56,7 @@ def generation():
 
     with torch.device("cuda"):
         model, prompt = GPT2LMHeadModel(GPT2Config()).eval(), torch.arange(16)[None]
-    return lambda: model.generate(prompt, min_new_tokens=100, max_new_tokens=100, pad_token_id=0)
+    return lambda: model.generate(prompt, min_new_tokens=64, max_new_tokens=64, pad_token_id=0)
 
 
 if __name__ == "__main__":

@@ -94,6 +94,16 @@ static void fill_the_gpu(int count) {
   puts("fitted");
 }
 
+// The second buffer takes over the first one's larger slot.
+static void fill_beside_a_roomy_slot(int megabytes) {
+  MUST(cuMemFree_v2(buffer(200 << 20)));
+  char *data = buffer((megabytes << 20) - 3);
+  data[0] = 1, data[(megabytes << 20) - 4] = 2;
+  printf("held %lu, ", standin_used() >> 20);
+  buffer((word)(1020 - megabytes) << 20);
+  printf("kept %d %d\n", data[0], data[(megabytes << 20) - 4]);
+}
+
 static void ask_and_misuse(int size) {
   char *data = buffer(size), *start, host[2000] = {0};
   word found;
@@ -136,6 +146,6 @@ int main(int count, char **words) {
   MUST(count != 3 || cuInit(0));
   SCENE(write_at); SCENE(write_through_table); SCENE(write_after_free); SCENE(reuse_across_streams);
   SCENE(reuse_in_stream_order); SCENE(fill_the_gpu); SCENE(ask_and_misuse); SCENE(share);
-  SCENE(end_context); SCENE(manage);
+  SCENE(end_context); SCENE(manage); SCENE(fill_beside_a_roomy_slot);
   return 2;
 }

@@ -84,7 +84,9 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
             f"only the first element past the end was written: look for `<=` in the bound, or for"
             f" an index plus one; the last valid index is {count - 1:,}"
             if is_one_over
-            else _LOWER_EDGE if before else "check the index against the buffer's size",
+            else _LOWER_EDGE
+            if before
+            else "check the index against the buffer's size",
             "to see the kernel's line, "
             + ("add `--guard-side front`" if before else incident.evidence.coverage.closer_look),
         ],

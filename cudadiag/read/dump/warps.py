@@ -129,7 +129,7 @@ class _StoppedGpu(_Dump):
                 name = _function_at(module.functions, entry)
                 memory = self._child(Table.ARGUMENTS, number, index)
                 packed = self._elf.content(memory) if memory else b""
-                spans = _parameters(cubin, name) if cubin else []
+                spans = _parameters(cubin, name).spans if cubin else []
                 arguments = tuple(packed[at : at + n] for at, n in spans if at + n <= len(packed))
                 launch = Launch(Kernel(demangle(name)), grid, block, arguments=arguments)
                 positions = tuple(module.position(*place) for place in sorted(places.items()))

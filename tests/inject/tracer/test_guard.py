@@ -68,6 +68,11 @@ def test_guards_give_their_memory_back_when_the_gpu_is_full(scene):
     assert 0 < done.processes[0].guarding.guarded < 200
 
 
+def test_a_slot_gives_back_what_its_buffer_does_not_need(scene):
+    done = scene("fill_beside_a_roomy_slot", 180, client="pooled")
+    assert done.stdout == "held 208, kept 1 2\n"
+
+
 def test_queries_and_refusals_are_those_of_an_ordinary_buffer(scene):
     assert scene("ask_and_misuse", 1001).stdout == "range 1 1001, copy 1, inner free 1\n"
 

@@ -67,7 +67,11 @@ def test_damage_names_its_launch_among_others(run, index, cause):
 
 def test_damage_through_a_table_lists_the_candidates(run):
     (found,) = errors_in(run("write_through_table", 1002).report)
-    assert (found["cause"], found["confidence"], found["kernel"]) == ("out-of-bounds", "possible", None)
+    assert (found["cause"], found["confidence"], found["kernel"]) == (
+        "out-of-bounds",
+        "possible",
+        None,
+    )
     assert any("`indirect_one`" in note and "`indirect_two`" in note for note in found["notes"])
 
 

@@ -36,6 +36,9 @@ struct space {
 struct slot {
   struct space *space;
   word handle, bytes, start;  // `start` is 0 while the pages are not mapped
+  struct range {
+    word start, bytes;
+  } reserved;  // the pages and their guards
   word address, size;
   word life;    // numbers the buffers; 0 once it is freed
   word ticket;  // of its free; see streams.c
@@ -101,7 +104,7 @@ bool map_slot(struct slot *);
 void unmap_slot(struct slot *);
 void destroy_slot(struct slot *);
 void allow_readers(const struct slot *);
-bool move_to_host(struct slot *);
+bool replace_pages(struct slot *, bool wants_host);
 
 // patterns.c
 void offer_pattern(struct slot *, const struct call *);
@@ -120,7 +123,8 @@ struct request {
 struct slot *place_buffer(struct space *, const struct call *, struct request);
 void free_buffer(struct slot *, const struct call *, bool is_idle);
 bool empty_cache(struct space *);
-bool move_small_buffers(struct space *);
+word spare_bytes(const struct space *);
+bool take_back_spare(struct space *, word wanted);
 void empty_space(struct space *);
 
 // sharing.c

@@ -10,9 +10,7 @@ enum { QUARANTINE = 4096, RECENT = 1024 };
 static void *mapped;  // a search tree of slots
 static struct slot *spare;  // slots are never freed, since a probe may outlast its buffer
 // Addresses that were unmapped stay reserved for a while, so that a stale pointer goes on trapping.
-static struct range {
-  word start, bytes;
-} quarantine[QUARANTINE];
+static struct range quarantine[QUARANTINE];
 static word oldest, newest, quarantined_bytes;
 
 // A larger buffer has longer rows, and so its overruns reach further.
@@ -88,6 +86,7 @@ bool map_slot(struct slot *slot) {
   if (ASK_DRIVER(cuMemAddressReserve, (word *, word, word, word, word), &range.start, range.bytes,
                  slot->space->page, 0, 0))
     return false;
+  slot->reserved = range;
   slot->start = range.start + guard;
   if (map_pages(slot, slot->start, slot->handle)) {
     if (tsearch(slot, &mapped, compare)) return allow_readers(slot), true;
@@ -106,9 +105,8 @@ void unmap_slot(struct slot *slot) {
     quarantined_bytes -= quarantine[oldest % QUARANTINE].bytes;
     free_addresses(quarantine[oldest++ % QUARANTINE]);
   }
-  struct range range = {slot->start - guard_bytes(slot), slot->bytes + 2 * guard_bytes(slot)};
-  quarantine[newest++ % QUARANTINE] = range;
-  quarantined_bytes += range.bytes;
+  quarantine[newest++ % QUARANTINE] = slot->reserved;
+  quarantined_bytes += slot->reserved.bytes;
   slot->start = 0;
 }
 
@@ -119,26 +117,31 @@ void destroy_slot(struct slot *slot) {
   spare = slot;
 }
 
-// Puts host memory behind the same addresses. The GPU must be idle, and its context current.
-bool move_to_host(struct slot *slot) {
-  struct page_properties on_host = {.kind = PAGES_PINNED, .location = {ON_HOST_NODE, 0}};
-  word handle = 0;
+static bool map_new_pages(struct slot *slot, const struct page_properties *properties) {
+  if (create_pages(&slot->handle, slot->bytes, properties)) return false;
+  if (map_pages(slot, slot->start, slot->handle)) return true;
+  release_pages(slot->handle);
+  return false;
+}
+
+// Puts just the pages that the buffer needs behind its addresses, on the host if so asked. The GPU
+// must be idle, and its context current. Returns whether they are on the host.
+bool replace_pages(struct slot *slot, bool wants_host) {
+  const struct page_properties on_host = {.kind = PAGES_PINNED, .location = {ON_HOST_NODE, 0}};
+  word page = slot->space->page, first = slot->address / page * page;
+  word bytes = ROUND_UP(slot->address + slot->size, page) - first;
   void *content = malloc(slot->size);
-  bool has_moved = false;
-  if (content && !create_pages(&handle, slot->bytes, &on_host) &&
-      !ASK_DRIVER(cuMemcpyDtoH_v2, (void *, word, word), content, slot->address, slot->size)) {
-    unmap_pages(slot, slot->start);
-    has_moved = map_pages(slot, slot->start, handle);
-    if (has_moved) {
-      ASK_DRIVER(cuMemcpyHtoD_v2, (word, void *, word), slot->address, content, slot->size);
-      word left = slot->handle;
-      slot->handle = handle, handle = left;
-    } else {
-      map_pages(slot, slot->start, slot->handle);
-    }
-    allow_readers(slot);
-  }
-  if (handle) release_pages(handle);
+  if (!content || ASK_DRIVER(cuMemcpyDtoH_v2, (void *, word, word), content, slot->address, slot->size))
+    return free(content), false;
+  unmap_pages(slot, slot->start);
+  release_pages(slot->handle);
+  slot->start = first, slot->bytes = bytes;
+  bool is_on_host = wants_host && map_new_pages(slot, &on_host);
+  // Another process may have taken the pages that were just released.
+  if (!is_on_host && !map_new_pages(slot, &slot->space->properties))
+    is_on_host = map_new_pages(slot, &on_host);
+  allow_readers(slot);
+  ASK_DRIVER(cuMemcpyHtoD_v2, (word, void *, word), slot->address, content, slot->size);
   free(content);
-  return has_moved;
+  return is_on_host;
 }

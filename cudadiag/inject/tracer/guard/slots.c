@@ -200,21 +200,40 @@ void free_buffer(struct slot *slot, const struct call *call, bool is_idle) {
   cache(slot);
 }
 
-// The last resort when memory runs out: a live buffer cannot change its address, but it can give up
-// its page. No other thread may be giving the GPU work.
-bool move_small_buffers(struct space *space) {
+static bool is_small(const struct slot *slot) { return slot->size <= slot->space->page / 2; }
+
+// The driver too gives whole pages to a buffer that is not small.
+static word spare_in(const struct slot *slot) {
+  if (slot->is_moved) return 0;
+  return slot->bytes - (is_small(slot) ? slot->size : ROUND_UP(slot->size, slot->space->page));
+}
+
+// What the program would have had left without the guard.
+word spare_bytes(const struct space *space) {
+  word spare = space->cached;
+  for (const struct slot *slot = space->in_use.oldest; slot; slot = slot->by_age.newer)
+    spare += spare_in(slot);
+  return spare;
+}
+
+// The last resort when memory runs out: a live buffer cannot change its address, but it can change
+// its pages. No other thread may be giving the GPU work.
+bool take_back_spare(struct space *space, word wanted) {
   word before = space->held;
   if (is_capturing()) return false;
   enter_context(space->context);
-  bool can_move = !ASK_DRIVER(cuCtxSynchronize, (void));
+  bool is_idle = !ASK_DRIVER(cuCtxSynchronize, (void));
   check_all_patterns(space);
-  for (struct slot *slot = space->in_use.oldest; slot && can_move; slot = slot->by_age.newer) {
-    if (slot->is_shared || slot->is_moved || slot->size > slot->bytes / 2) continue;
-    if (!(can_move = move_to_host(slot))) break;
-    slot->is_moved = true;
-    slot->pattern.stream = 0;
-    count(slot, -1);
-  }
+  // Small buffers go last, since they are slow on the host.
+  for (int small = 0; small < 2 && is_idle; ++small)
+    for (struct slot *slot = space->in_use.oldest; slot; slot = slot->by_age.newer) {
+      if (before - space->held >= wanted) break;
+      if (slot->is_shared || is_small(slot) != small || !spare_in(slot)) continue;
+      count(slot, -1);
+      slot->is_moved = replace_pages(slot, small);
+      slot->pattern.stream = 0;
+      if (!slot->is_moved) count(slot, 1);
+    }
   ASK_DRIVER(cuCtxSynchronize, (void));
   leave_context();
   return space->held < before;

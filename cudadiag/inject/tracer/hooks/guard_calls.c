@@ -145,35 +145,38 @@ static bool refuse_copy(struct call *call) {
   return is_refused;
 }
 
-static bool move_buffers(struct space *space) {
+static bool await_other_threads(void) {
   for (word start = nanoseconds(); __atomic_load_n(&working_threads, __ATOMIC_ACQUIRE) > is_working;) {
     if (nanoseconds() - start > 2000000000) return false;
     sched_yield();
   }
-  return move_small_buffers(space);
+  return true;
 }
 
-// Whether the memory that only the guard holds could be all that the call lacked.
-static bool could_fit_without_guard(const struct call *call, const struct space *space) {
-  word available = 0, total = 0, waste = space->held + space->cached - space->live;
+// The bytes that the call lacked, if what only the guard holds could make up for them; else 0.
+static word shortfall(const struct call *call, const struct space *space) {
+  word available = 0, total = 0, spare = spare_bytes(space);
   const struct role *role = call->hook->role;
   word size = role == &role_allocate || is_named(call, "cuMemCreate") ? ARGUMENT(1)
               : role == &role_allocate_pitch ? ARGUMENT(2) * ARGUMENT(3) : 0;
   ASK_DRIVER(cuMemGetInfo_v2, (word *, word *), &available, &total);
-  return size ? size <= available + waste && waste >= space->page : waste > available;
+  if (!size) return spare > available ? spare : 0;
+  // The driver keeps a little of what it calls free.
+  word lacking = MOST(size, available) - available + space->page;
+  return lacking <= spare ? lacking : 0;
 }
 
 static void retry_with_more_memory(struct call *call) {
   lock_guard();
   struct space *space = current_space();
-  if (space && space->page && could_fit_without_guard(call, space)) {
-    if (empty_cache(space)) call->result = call_target(call);
-    if (call->result == RESULT_OUT_OF_MEMORY && could_fit_without_guard(call, space) && move_buffers(space))
-      call->result = call_target(call);
-    // The driver's own allocations come in whole pages too.
-    if (call->result == RESULT_OUT_OF_MEMORY && space->held + space->cached > space->needed &&
-        could_fit_without_guard(call, space))
+  while (space && space->page && call->result == RESULT_OUT_OF_MEMORY) {
+    word lacking = shortfall(call, space);
+    if (!lacking) break;
+    if (!empty_cache(space) && !(await_other_threads() && take_back_spare(space, lacking + 64 * MIB))) {
       note_placement_failure(call);
+      break;
+    }
+    call->result = call_target(call);
   }
   unlock_guard();
 }
