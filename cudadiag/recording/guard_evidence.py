@@ -41,7 +41,9 @@ def _gaps(evidence: Evidence) -> Iterator[Gap]:
     for each in counts:
         if each.misplaced:
             yield GapKind.GUARD_BROKE_A_CALL.gap(api=each.misplaced_api)
-    if evidence.program_failed and not evidence.events and total["guarded"] and not at_front:
+    has_refusal = any(call.result for each in evidence.processes for call in each.calls)
+    is_unexplained = evidence.program_failed and not (evidence.events or has_refusal)
+    if is_unexplained and total["guarded"] and not at_front:
         yield GapKind.MAY_BE_THE_GUARD.gap()
 
 
