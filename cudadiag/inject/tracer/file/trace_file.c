@@ -150,7 +150,8 @@ void write_history(enum record_kind kind, const word *words, size_t word_count, 
   struct block *block = &trace->history[current_block];
   append(block->records, &block->used, kind, words, word_count, bytes, byte_count);
   // The ring is larger than the processor's caches.
-  for (int line = 1; line <= 4; ++line) __builtin_prefetch(block->records + block->used + 64 * line, 1);
+  for (int line = 1; line <= 4; ++line)
+    __builtin_prefetch(block->records + block->used + 64 * line, 1);
 }
 
 void write_latest_maps(const char *maps, size_t size) {
@@ -168,8 +169,9 @@ bool map_trace(const char *folder) {
   struct rlimit limit;  // past it we would get SIGXFSZ
   struct trace *mapping = MAP_FAILED;
   if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= sizeof *trace) {
-    if (!ftruncate(file, sizeof *trace) && !posix_fallocate(file, 0, offsetof(struct trace, notes)) &&
-        RESERVE(notes, 1) && RESERVE(history, sizeof(struct block)))
+    if (!ftruncate(file, sizeof *trace) &&
+        !posix_fallocate(file, 0, offsetof(struct trace, notes)) && RESERVE(notes, 1) &&
+        RESERVE(history, sizeof(struct block)))
       mapping = mmap(NULL, sizeof *trace, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (mapping == MAP_FAILED && ftruncate(file, 0)) unlink(path);
   }

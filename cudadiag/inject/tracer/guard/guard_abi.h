@@ -1,4 +1,5 @@
-// What the guard needs of the driver's ABI. tests/inject/tracer/test_guard.py holds it against cuda.h.
+// What the guard needs of the driver's ABI. tests/inject/tracer/test_guard.py holds it against
+// cuda.h.
 #pragma once
 
 enum {

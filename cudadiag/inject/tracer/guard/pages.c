@@ -131,7 +131,8 @@ bool replace_pages(struct slot *slot, bool wants_host) {
   word page = slot->space->page, first = slot->address / page * page;
   word bytes = ROUND_UP(slot->address + slot->size, page) - first;
   void *content = malloc(slot->size);
-  if (!content || ASK_DRIVER(cuMemcpyDtoH_v2, (void *, word, word), content, slot->address, slot->size))
+  if (!content ||
+      ASK_DRIVER(cuMemcpyDtoH_v2, (void *, word, word), content, slot->address, slot->size))
     return free(content), false;
   unmap_pages(slot, slot->start);
   release_pages(slot->handle);

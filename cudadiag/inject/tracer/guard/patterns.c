@@ -36,7 +36,9 @@ static word latest_launch;
 static bool serves_a_pool;
 static __thread struct account *has_paid;  // for checking the launch that this thread is making
 
-static word room_before(const struct slot *slot) { return LEAST(slot->address - slot->start, BAND); }
+static word room_before(const struct slot *slot) {
+  return LEAST(slot->address - slot->start, BAND);
+}
 
 static word room_after(const struct slot *slot) {
   return LEAST(slot->start + slot->bytes - slot->address - slot->size, BAND);
@@ -50,7 +52,8 @@ static void note_damage(const struct probe *probe, word first, word last) {
   word words[6 + sizeof(struct origin) / sizeof(word) + COUNT(probe->details)] = {
       probe->address, probe->size, first, last, probe->clean, found};
   word is_before = first < probe->address;
-  word site = mix(mix(mix(GUARD_DAMAGE, probe->made.native_stack), probe->made.python_stack), is_before);
+  word site =
+      mix(mix(mix(GUARD_DAMAGE, probe->made.native_stack), probe->made.python_stack), is_before);
   const size_t origin_words = sizeof(struct origin) / sizeof(word);
   lock_trace();
   if (!(*table_entry(mix(mix(GUARD_DAMAGE, probe->life), is_before + 2)))++ &&
@@ -114,11 +117,15 @@ static bool queue(struct space *space, struct probe *probe, word stream) {
 }
 
 static int fill(word start, word size, word stream) {
-  return size ? ASK_DRIVER(cuMemsetD8Async, (word, unsigned char, word, word), start, PATTERN, size, stream) : 0;
+  return size ? ASK_DRIVER(cuMemsetD8Async, (word, unsigned char, word, word), start, PATTERN, size,
+                           stream)
+              : 0;
 }
 
 static int fetch(void *into, word start, word size, word stream) {
-  return size ? ASK_DRIVER(cuMemcpyDtoHAsync_v2, (void *, word, word, word), into, start, size, stream) : 0;
+  return size ? ASK_DRIVER(cuMemcpyDtoHAsync_v2, (void *, word, word, word), into, start, size,
+                           stream)
+              : 0;
 }
 
 // Each thread has its own default stream, under the same handle.
@@ -188,7 +195,8 @@ static struct probe *check(struct slot *slot, word stream, word found, word pati
   unsigned char(*bands)[BAND] = space->probes->bands[probe - space->probes->ring];
   probe->before = room_before(slot), probe->after = room_after(slot);
   if (fetch(bands[0], slot->address - probe->before, probe->before, stream) ||
-      fetch(bands[1], slot->address + slot->size, probe->after, stream) || !queue(space, probe, stream))
+      fetch(bands[1], slot->address + slot->size, probe->after, stream) ||
+      !queue(space, probe, stream))
     return NULL;
   probe->slot = slot, probe->life = slot->life, probe->made = slot->made;
   probe->address = slot->address, probe->size = slot->size;
@@ -218,8 +226,9 @@ void check_patterns(const struct call *call) {
     memcpy(&pointer, (const char *)call->bytes + at, sizeof pointer);
     struct slot *slot = pointer >= MIB ? buffer_at(pointer) : NULL;
     if (!slot || slot->space != space || !slot->pattern.stream) continue;
-    struct probe *probe =
-        slot->pattern.checked < origin->sequence ? check(slot, origin->stream, origin->sequence, 0) : NULL;
+    struct probe *probe = slot->pattern.checked < origin->sequence
+                              ? check(slot, origin->stream, origin->sequence, 0)
+                              : NULL;
     if (probe) keep_launch(probe, call);
   }
   charge(account, COST_FACTOR * (nanoseconds() - start));
@@ -250,7 +259,8 @@ void check_all_patterns(struct space *space) {
   bool is_running = space->probes->read == space->probes->queued;
   struct slot *slot = space->in_use.newest;
   for (int left = CHECKED_AT_THE_END; is_running && slot && left; slot = slot->by_age.older)
-    if (is_unchecked(slot)) is_running = check(slot, STREAM_LEGACY, latest_launch + 1, PATIENCE), --left;
+    if (is_unchecked(slot))
+      is_running = check(slot, STREAM_LEGACY, latest_launch + 1, PATIENCE), --left;
   if (is_running) read_probes(space, PATIENCE);
   leave_context();
 }
@@ -258,7 +268,8 @@ void check_all_patterns(struct space *space) {
 void forget_patterns(struct space *space) {
   if (!space->probes) return;
   for (int i = 0; i < PROBES; ++i)
-    if (space->probes->ring[i].event) ASK_DRIVER(cuEventDestroy_v2, (void *), space->probes->ring[i].event);
+    if (space->probes->ring[i].event)
+      ASK_DRIVER(cuEventDestroy_v2, (void *), space->probes->ring[i].event);
   ASK_DRIVER(cuMemFreeHost, (void *), space->probes->bands);
   free(space->probes);
   space->probes = NULL;

@@ -88,10 +88,12 @@ static uint32_t *crowd_at(const struct origin *origin) {
 }
 
 // A small buffer wastes most of a page. A line that has made hundreds gives way to the others.
-static bool wastes_too_much(const struct space *space, const struct call *call, struct request request) {
+static bool wastes_too_much(const struct space *space, const struct call *call,
+                            struct request request) {
   word waste = space->needed - space->live, most = space->capacity / 8;
   if (*crowd_at(&call->origin) >= CROWD)
-    most = LEAST(most, request.is_pooled ? 1792 * MIB + space->peak_live / 8 : space->capacity / 16);
+    most =
+        LEAST(most, request.is_pooled ? 1792 * MIB + space->peak_live / 8 : space->capacity / 16);
   return request.size < 4 * space->page && waste > most;
 }
 
@@ -105,13 +107,15 @@ static bool has_room(struct space *space, word bytes) {
   return true;
 }
 
-static struct slot *find_slot(struct space *space, struct request request, word needed, word stream) {
+static struct slot *find_slot(struct space *space, struct request request, word needed,
+                              word stream) {
   word clear = space->cached ? last_clear_ticket(space, stream) : 0;
   // What a live slot has to spare cannot be given back, so there must be plenty.
   bool is_lavish = request.is_pooled && space->held + needed < space->capacity / 2;
   struct slot *slot = take_cached(space, needed, needed + (is_lavish ? needed / 4 : 0), clear);
   if (slot) return slot;
-  word bytes = is_lavish ? ROUND_UP(needed, class_step(needed / space->page) * space->page) : needed;
+  word bytes =
+      is_lavish ? ROUND_UP(needed, class_step(needed / space->page) * space->page) : needed;
   word limit = limit_of(space, request.size, needed);
   if (is_lavish && space->held + space->cached + bytes > limit &&
       (slot = take_cached(space, needed, 2 * needed + 2 * space->page, clear)))
@@ -164,7 +168,8 @@ struct slot *place_buffer(struct space *space, const struct call *call, struct r
 
 static void try_to_unmap(struct slot *slot, const struct call *call) {
   const struct origin *origin = &call->origin;
-  word key = mix(mix(mix(UNMAPPING, origin->python_stack), slot->made.native_stack), slot->made.python_stack);
+  word key = mix(mix(mix(UNMAPPING, origin->python_stack), slot->made.native_stack),
+                 slot->made.python_stack);
   struct account *account = afford(UNMAPPING, slot->is_pooled, is_novel(key), origin->time);
   if (!account) return;
   word start = nanoseconds();

@@ -46,7 +46,8 @@ static int attribute_of(int device, int attribute) {
 static void describe(struct space *space, void *context) {
   int device = current_device();
   *space = (struct space){.context = context, .device = device};
-  if (device < 0 || device >= MAX_DEVICES || !attribute_of(device, DEVICE_HAS_VIRTUAL_MEMORY)) return;
+  if (device < 0 || device >= MAX_DEVICES || !attribute_of(device, DEVICE_HAS_VIRTUAL_MEMORY))
+    return;
   space->properties = (struct page_properties){
       .kind = PAGES_PINNED,
       .handle_types = attribute_of(device, DEVICE_SHARES_BY_DESCRIPTOR) ? SHARED_BY_DESCRIPTOR : 0,
@@ -54,9 +55,11 @@ static void describe(struct space *space, void *context) {
       .has_rdma = attribute_of(device, DEVICE_HAS_RDMA) != 0};
   // No instruction needs more than this, and whatever is added is a gap that traps nothing.
   space->least_alignment = attribute_of(device, DEVICE_MAJOR) >= FIRST_WITH_32_BYTE_LOADS ? 32 : 16;
-  space->texture_alignment = MOST(attribute_of(device, DEVICE_TEXTURE_ALIGNMENT), PROMISED_ALIGNMENT);
+  space->texture_alignment =
+      MOST(attribute_of(device, DEVICE_TEXTURE_ALIGNMENT), PROMISED_ALIGNMENT);
   ASK_DRIVER(cuDeviceTotalMem_v2, (word *, int), &space->capacity, device);
-  ASK_DRIVER(cuMemGetAllocationGranularity, (word *, void *, int), &space->page, &space->properties, 0);
+  ASK_DRIVER(cuMemGetAllocationGranularity, (word *, void *, int), &space->page, &space->properties,
+             0);
 }
 
 struct space *current_space(void) {
@@ -96,4 +99,6 @@ static void in_forked_child(void) {
   tally = &unwritten;
 }
 
-__attribute__((constructor)) static void prepare(void) { pthread_atfork(NULL, NULL, in_forked_child); }
+__attribute__((constructor)) static void prepare(void) {
+  pthread_atfork(NULL, NULL, in_forked_child);
+}

@@ -50,7 +50,8 @@ static void add_mark(struct stream *stream) {
   if (stream->count < MARKS) mark_at(stream, stream->count++)->ticket = stream->unmarked;
   struct mark *mark = mark_at(stream, stream->count - 1);
   enter_context(stream->context);
-  if (!mark->event) ASK_DRIVER(cuEventCreate, (void **, unsigned), &mark->event, EVENT_DISABLE_TIMING);
+  if (!mark->event)
+    ASK_DRIVER(cuEventCreate, (void **, unsigned), &mark->event, EVENT_DISABLE_TIMING);
   if (ASK_DRIVER(cuEventRecord, (void *, word), mark->event, stream->handle)) {
     ASK_DRIVER(cuCtxSynchronize, (void));
     stream->count = 0;
@@ -84,7 +85,8 @@ static void make_room(void) {
   for (struct stream *each = streams; each < streams + stream_count; ++each)
     if (each->last_busy < idlest->last_busy || !each->handle) idlest = each;
   mark_all_work(idlest);
-  if (idlest->count) ASK_DRIVER(cuEventSynchronize, (void *), mark_at(idlest, idlest->count - 1)->event);
+  if (idlest->count)
+    ASK_DRIVER(cuEventSynchronize, (void *), mark_at(idlest, idlest->count - 1)->event);
   vacate(idlest);
 }
 
@@ -94,7 +96,8 @@ static struct stream *stream_for(word handle, uint32_t thread) {
   if (is_default) ASK_DRIVER(cuCtxGetCurrent, (void **), &context);
   if (handle != STREAM_PER_THREAD) thread = 0;
   for (struct stream *each = streams; each < streams + stream_count; ++each)
-    if (each->handle == handle && each->thread == thread && (!is_default || each->context == context))
+    if (each->handle == handle && each->thread == thread &&
+        (!is_default || each->context == context))
       return each;
   if (!is_default) ASK_DRIVER(cuStreamGetCtx, (word, void **), handle, &context);
   if (!context) return NULL;
@@ -104,7 +107,8 @@ static struct stream *stream_for(word handle, uint32_t thread) {
 }
 
 void before_work(const struct call *call) {
-  struct stream *own = reuses && !captures ? stream_for(call->origin.stream, call->origin.thread) : NULL;
+  struct stream *own =
+      reuses && !captures ? stream_for(call->origin.stream, call->origin.thread) : NULL;
   if (!own || own->ordered_at == reuses) return;
   for (struct stream *other = streams; other < streams + stream_count; ++other) {
     if (other == own || other->reused_at <= own->ordered_at) continue;
@@ -208,7 +212,8 @@ void forget_streams(void *context, word handle) {
 
 // An event of ours would become part of a graph, so what is open is settled beforehand.
 void change_captures(int change) {
-  for (struct stream *each = streams; change > 0 && !captures && each < streams + stream_count; ++each) {
+  for (struct stream *each = streams; change > 0 && !captures && each < streams + stream_count;
+       ++each) {
     void *event = each->reused ? event_for(each, each->reused) : NULL;
     if (event) ASK_DRIVER(cuEventSynchronize, (void *), event);
     each->reused_at = 0;

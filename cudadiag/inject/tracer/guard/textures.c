@@ -15,7 +15,8 @@ bool create_on_copy(struct call *call) {
   struct resource resource = {0};
   if (read_own_memory(&resource, POINTER(1), SIZEOF_RESOURCE) != SIZEOF_RESOURCE) return false;
   bool is_pitched = resource.kind == RESOURCE_PITCHED;
-  struct slot *slot = is_pitched || resource.kind == RESOURCE_LINEAR ? buffer_at(resource.address) : NULL;
+  struct slot *slot =
+      is_pitched || resource.kind == RESOURCE_LINEAR ? buffer_at(resource.address) : NULL;
   if (!slot) return false;
   word address = resource.address, alignment = slot->space->texture_alignment, copy = 0;
   if (address % alignment == 0 || (address - slot->address) % alignment) return false;
@@ -26,10 +27,12 @@ bool create_on_copy(struct call *call) {
     return free(texture), false;
   }
   resource.address = copy;
-  call->result = ((int (*)(word, void *, word, word))call->target)(ARGUMENT(0), &resource, ARGUMENT(2), ARGUMENT(3));
+  call->result = ((int (*)(word, void *, word, word))call->target)(ARGUMENT(0), &resource,
+                                                                   ARGUMENT(2), ARGUMENT(3));
   if (call->result) return ASK_DRIVER(cuMemFree_v2, (word), copy), free(texture), true;
   bytes = LEAST(bytes, slot->address + slot->size - address);
-  *texture = (struct texture){textures, slot->space, slot, RETURNED(0), slot->life, address, copy, bytes};
+  *texture =
+      (struct texture){textures, slot->space, slot, RETURNED(0), slot->life, address, copy, bytes};
   textures = texture;
   return true;
 }
@@ -40,7 +43,8 @@ void refresh_textures(const struct call *call) {
   const struct space *space = textures && !is_being_captured(stream) ? current_space() : NULL;
   for (struct texture *each = textures; space && each; each = each->next)
     if (each->space == space && each->slot->life == each->life)
-      ASK_DRIVER(cuMemcpyDtoDAsync_v2, (word, word, word, word), each->copy, each->address, each->bytes, stream);
+      ASK_DRIVER(cuMemcpyDtoDAsync_v2, (word, word, word, word), each->copy, each->address,
+                 each->bytes, stream);
 }
 
 void forget_textures(const struct space *space, word handle) {

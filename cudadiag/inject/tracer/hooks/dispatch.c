@@ -81,7 +81,8 @@ void dispatch(struct call *call) {
   // Calls made inside a call are the sanitizer's, or a user's wrapper passing the same call on.
   bool is_outermost = !depth++;
   bool is_traced = is_outermost && !role->is_lookup && open_trace();
-  bool is_answered = is_traced ? is_replaced(call) : is_outermost && role->is_lookup && is_looked_up(call);
+  bool is_answered =
+      is_traced ? is_replaced(call) : is_outermost && role->is_lookup && is_looked_up(call);
   if (!is_answered) {
     errno = saved_errno;
     call->result = call_target(call);

@@ -55,11 +55,14 @@ bool look_up_for_guard(struct call *call) {
 }
 
 static void add_reader(void *context, int device) {
-  for (struct space *space = NULL; device >= 0 && device < MAX_DEVICES && (space = next_space(space));) {
+  for (struct space *space = NULL;
+       device >= 0 && device < MAX_DEVICES && (space = next_space(space));) {
     if (context ? space->context != context : space->device == device) continue;
     space->readers |= 1ull << device;
-    for (struct slot *slot = space->in_use.oldest; slot; slot = slot->by_age.newer) allow_readers(slot);
-    for (struct slot *slot = space->by_age.oldest; slot; slot = slot->by_age.newer) allow_readers(slot);
+    for (struct slot *slot = space->in_use.oldest; slot; slot = slot->by_age.newer)
+      allow_readers(slot);
+    for (struct slot *slot = space->by_age.oldest; slot; slot = slot->by_age.newer)
+      allow_readers(slot);
   }
 }
 
@@ -75,7 +78,8 @@ static void allow_pool_peers(struct call *call) {
   if ((call->result = call_target(call))) return;
   const struct page_access *peers = POINTER(1);
   for (word i = 0; i < ARGUMENT(2); ++i)
-    if (peers[i].flags && peers[i].location.kind == ON_DEVICE) add_reader(NULL, peers[i].location.id);
+    if (peers[i].flags && peers[i].location.kind == ON_DEVICE)
+      add_reader(NULL, peers[i].location.id);
 }
 
 static void add_to_pool_statistics(struct call *call) {
@@ -85,7 +89,8 @@ static void add_to_pool_statistics(struct call *call) {
   bool is_peak = attribute == POOL_RESERVED_PEAK || attribute == POOL_USED_PEAK;
   for (struct space *space = NULL; (space = next_space(space));) {
     word pool = 0;
-    if (space->peak_ordered) ASK_DRIVER(cuDeviceGetDefaultMemPool, (word *, int), &pool, space->device);
+    if (space->peak_ordered)
+      ASK_DRIVER(cuDeviceGetDefaultMemPool, (word *, int), &pool, space->device);
     if (pool == ARGUMENT(0)) *(word *)POINTER(2) += is_peak ? space->peak_ordered : space->ordered;
   }
 }
@@ -108,7 +113,8 @@ static bool share(struct call *call) {
 
 // Every copy to such pages is already finished when it returns, or ordered in its stream.
 static bool set_attribute(struct call *call) {
-  struct slot *slot = POINTER(0) && (int)ARGUMENT(1) == POINTER_SYNCS_COPIES ? buffer_at(ARGUMENT(2)) : NULL;
+  struct slot *slot =
+      POINTER(0) && (int)ARGUMENT(1) == POINTER_SYNCS_COPIES ? buffer_at(ARGUMENT(2)) : NULL;
   if (slot) slot->syncs_copies = *(const unsigned char *)POINTER(0);
   return slot;
 }
@@ -147,7 +153,8 @@ bool answer_for_guard(struct call *call) {
 void blame_placement(struct call *call) {
   const char *name = call->hook->name;
   word address = 0, alignment = PROMISED_ALIGNMENT;
-  if (call->hook->role == &role_tensor_map && (int)ARGUMENT(8)) address = ARGUMENT(3), alignment = 32;
+  if (call->hook->role == &role_tensor_map && (int)ARGUMENT(8))
+    address = ARGUMENT(3), alignment = 32;
   if (!strcmp(name, "cublasSetWorkspace_v2")) address = ARGUMENT(1);
   if (!strcmp(name, "cublasLtMatmul")) address = ARGUMENT(13);
   if (address % alignment == 0) return;

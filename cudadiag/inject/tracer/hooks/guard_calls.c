@@ -39,7 +39,9 @@ static const struct owner *owner_of(const struct call *call) {
   return last;
 }
 
-static bool is_named(const struct call *call, const char *part) { return strstr(call->hook->name, part); }
+static bool is_named(const struct call *call, const char *part) {
+  return strstr(call->hook->name, part);
+}
 
 static bool frees_device_memory(const struct call *call) {
   return call->origin.stream || !strcmp(call->hook->name, "cuMemFree_v2");
@@ -50,7 +52,8 @@ static bool gives_work(const struct call *call) {
   return call->origin.stream && (role->launches || role->transfers || role == &role_host_function);
 }
 
-static bool shape_request(const struct call *call, const struct space *space, struct request *request) {
+static bool shape_request(const struct call *call, const struct space *space,
+                          struct request *request) {
   if (call->hook->role == &role_allocate) {
     request->size = ARGUMENT(1);
     // Managed memory, and a pool that the program has set up, have properties that ours lacks.
@@ -62,15 +65,19 @@ static bool shape_request(const struct call *call, const struct space *space, st
   }
   unsigned element = ARGUMENT(4);
   request->alignment = space->texture_alignment;
-  return POINTER(1) && (element == 4 || element == 8 || element == 16) && ARGUMENT(2) < 2048 * MIB &&
-         !__builtin_mul_overflow(ROUND_UP(ARGUMENT(2), request->alignment), ARGUMENT(3), &request->size);
+  return POINTER(1) && (element == 4 || element == 8 || element == 16) &&
+         ARGUMENT(2) < 2048 * MIB &&
+         !__builtin_mul_overflow(ROUND_UP(ARGUMENT(2), request->alignment), ARGUMENT(3),
+                                 &request->size);
 }
 
 static bool allocate(struct call *call) {
   const struct owner *owner = owner_of(call);
   if (owner->is_left_alone || !POINTER(0)) return false;
-  struct request request = {.alignment = owner->alignment, .stream = call->origin.stream,
-                            .is_pooled = (owner->is_pooled && pools_are_off) || call->origin.stream};
+  struct request request = {
+      .alignment = owner->alignment,
+      .stream = call->origin.stream,
+      .is_pooled = (owner->is_pooled && pools_are_off) || call->origin.stream};
   lock_guard();
   open_tally(at_front);
   struct space *space = is_capturing() ? NULL : current_space();
@@ -81,7 +88,8 @@ static bool allocate(struct call *call) {
     *(word *)POINTER(0) = slot->address;
     call->home = &slot->record;
   }
-  if (slot && call->hook->role == &role_allocate_pitch) *(word *)POINTER(1) = slot->size / ARGUMENT(3);
+  if (slot && call->hook->role == &role_allocate_pitch)
+    *(word *)POINTER(1) = slot->size / ARGUMENT(3);
   unlock_guard();
   return slot;
 }
@@ -136,7 +144,8 @@ static bool leaves_its_buffer(word address, word size) {
 static bool refuse_copy(struct call *call) {
   const struct role *role = call->hook->role;
   word element = role == &role_fill8 ? 1 : role == &role_fill16 ? 2 : role == &role_fill32 ? 4 : 0;
-  if (!element && role != &role_upload && role != &role_download && role != &role_copy) return false;
+  if (!element && role != &role_upload && role != &role_download && role != &role_copy)
+    return false;
   lock_guard();
   bool is_refused = leaves_its_buffer(ARGUMENT(0), ARGUMENT(2) * MOST(element, 1)) ||
                     (!element && leaves_its_buffer(ARGUMENT(1), ARGUMENT(2)));
@@ -146,7 +155,8 @@ static bool refuse_copy(struct call *call) {
 }
 
 static bool await_other_threads(void) {
-  for (word start = nanoseconds(); __atomic_load_n(&working_threads, __ATOMIC_ACQUIRE) > is_working;) {
+  for (word start = nanoseconds();
+       __atomic_load_n(&working_threads, __ATOMIC_ACQUIRE) > is_working;) {
     if (nanoseconds() - start > 2000000000) return false;
     sched_yield();
   }
@@ -172,7 +182,8 @@ static void retry_with_more_memory(struct call *call) {
   while (space && space->page && call->result == RESULT_OUT_OF_MEMORY) {
     word lacking = shortfall(call, space);
     if (!lacking) break;
-    if (!empty_cache(space) && !(await_other_threads() && take_back_spare(space, lacking + 64 * MIB))) {
+    if (!empty_cache(space) &&
+        !(await_other_threads() && take_back_spare(space, lacking + 64 * MIB))) {
       note_placement_failure(call);
       break;
     }
@@ -255,7 +266,8 @@ static void after_call(struct call *call) {
   if (was_work) __atomic_sub_fetch(&working_threads, 1, __ATOMIC_RELEASE), is_working = false;
   if (call->result) blame_placement(call);
   else if (!was_work && !call->home && !call->placed) count_call(call);
-  if (role == &role_own_pool && !call->result) __atomic_store_n(&has_own_pool, true, __ATOMIC_RELAXED);
+  if (role == &role_own_pool && !call->result)
+    __atomic_store_n(&has_own_pool, true, __ATOMIC_RELAXED);
   if (!was_work && !has_waited && !ends_capture) return;
   lock_guard();
   if (ends_capture) change_captures(-1);
@@ -265,7 +277,8 @@ static void after_call(struct call *call) {
   }
   if (role == &role_wait && !call->result && is_named(call, "Ctx")) is_idle = true;
   // What a probe found must be in the trace before the program acts on a wrong result.
-  for (struct space *space = NULL; has_waited && (space = next_space(space));) read_probes(space, 0);
+  for (struct space *space = NULL; has_waited && (space = next_space(space));)
+    read_probes(space, 0);
   unlock_guard();
 }
 

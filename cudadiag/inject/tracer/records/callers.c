@@ -18,7 +18,8 @@ struct search {
 static int match_module(struct dl_phdr_info *module, size_t size, void *data) {
   (void)size;
   struct search *search = data;
-  for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; ++part) {
+  for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+       ++part) {
     word start = module->dlpi_addr + part->p_vaddr;
     if (part->p_type != PT_LOAD || search->address - start >= part->p_memsz) continue;
     size_t length = strlen(module->dlpi_name);
@@ -37,8 +38,9 @@ bool is_in_file(word address, const char *part) {
 static _Unwind_Reason_Code try_frame(struct _Unwind_Context *context, void *data) {
   struct search *search = data;
   search->address = _Unwind_GetIP(context);
-  bool is_passed = dl_iterate_phdr(match_module, search) &&
-                   (search->is_ours || strstr(search->path, "/libcudart") || strstr(search->path, "san.so"));
+  bool is_passed =
+      dl_iterate_phdr(match_module, search) &&
+      (search->is_ours || strstr(search->path, "/libcudart") || strstr(search->path, "san.so"));
   return is_passed && ++search->frames < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
@@ -54,7 +56,8 @@ const char *calling_file(uint32_t stack) {
   lock_trace();
   while (known < count && strcmp(files[known], search.path)) ++known;
   if (known == count && count < MAX_FILES) strcpy(files[count++], search.path);
-  if (known < MAX_FILES) __atomic_store_n(&answers[stack % STACKS], stack << 8 | known, __ATOMIC_RELEASE);
+  if (known < MAX_FILES)
+    __atomic_store_n(&answers[stack % STACKS], stack << 8 | known, __ATOMIC_RELEASE);
   unlock_trace();
   return known < MAX_FILES ? files[known] : "";
 }
