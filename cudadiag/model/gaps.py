@@ -135,6 +135,10 @@ class GapKind(StrEnum):
         "Try `cudadiag doctor`.")
     UNTRACED = "untraced", BLOCKS, "Process {pid} used CUDA but could not be traced", _MAKE_ROOM
     TRACE_FULL = "trace-full", NAMED, "The trace was full, so some allocations or calls are unknown"
+    TRACE_TOO_LARGE = (
+        "trace-too-large", BLOCKS,
+        "The calls of {count} of the processes did not fit into the recording",
+        "Put `cudadiag run` around each rank or test, not around all of them.")
     CALLS_LOST = (
         "calls-lost", BLOCKS, "The trace was full, and may have lost a failed call",
         "Run without --fast or --guard.")
@@ -209,8 +213,7 @@ class GapKind(StrEnum):
     LOG_XML_DAMAGED = (
         "log-xml-damaged", BLOCKS, "{file} is damaged ({error}), so the rest was not read",
         "Try the text log.")
-    LOG_ONLY_PRINTED = (
-        "log-only-printed", BLOCKS, "{file} shows only the errors that were printed", _CHECK)
+    LOG_ONLY_PRINTED = "log-only-printed", BLOCKS, "{file} shows only the errors that were printed"
     LOG_WITHOUT_ERRORS = (
         "log-without-errors", BLOCKS,
         "{file} holds no CUDA error or sanitizer report that cudadiag knows", _CHECK)

@@ -12,6 +12,7 @@ from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.trace import Process, distinct_stacks
 from cudadiag.recording.folder import HANGS, OUTPUT, TRACE, encode
 from cudadiag.recording.mentions import Mentions
+from cudadiag.recording.trace_limit import encode_trace
 from cudadiag.recording.traces import read_traces
 from cudadiag.runner.ctest import name_tests
 from cudadiag.runner.hook_notes import hook_gaps
@@ -98,11 +99,12 @@ class Recorder:
         gaps += _execution_gaps(execution, processes) + mode.unchecked(setup, processes)
         self.processes = name_tests(processes, self._root)
         shutil.rmtree(traces)  # first, since on a full disk this makes room for the rest
-        (folder / TRACE).write_bytes(encode(self.processes))
+        trace, left_out = encode_trace(self.processes)
+        (folder / TRACE).write_bytes(trace)
         (folder / OUTPUT).write_bytes(execution.output)
         frames = (frame for stack in distinct_stacks(processes).values() for frame in stack)
         self.lines |= mentions.lines | {(frame.file, frame.line) for frame in frames}
-        return gaps
+        return gaps + left_out
 
     def _context_died(self) -> bool:
         calls = (call for process in self.processes for call in process.calls)

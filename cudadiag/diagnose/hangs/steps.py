@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from cudadiag.diagnose.incident import Incident
-from cudadiag.diagnose.memory.guards import _values
+from cudadiag.diagnose.memory.guards import known_values
 from cudadiag.diagnose.source_text import call_arguments, without_comments
 from cudadiag.model.frames import Location
 from cudadiag.model.hangs import NEARBY_LINES
@@ -81,5 +81,5 @@ def kernel_source(incident: Incident, inside: Location | None) -> KernelSource |
     if own[0].lstrip().startswith("def"):
         depth = _indent(own[0])
         own[1:] = takewhile(lambda line: _indent(line) > depth or line.strip()[0] == ")", own[1:])
-    values = _values(incident, "\n".join(own))
+    values = known_values(incident, "\n".join(own))
     return KernelSource(inside.file, inside.line - NEARBY_LINES + start, own, values)

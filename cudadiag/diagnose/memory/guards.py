@@ -37,7 +37,7 @@ def _function_so_far(incident: Incident) -> str:
     return "\n".join(lines[head:])
 
 
-def _values(incident: Incident, function: str) -> dict[str, int]:
+def known_values(incident: Incident, function: str) -> dict[str, int]:
     """Empty unless the launch is known, and its arguments pair up with the parameters."""
     launch = incident.launch
     declared = call_arguments(function, incident.kernel) if _HEAD.search(function) else []
@@ -81,7 +81,7 @@ def _mask(statement: str, operation: str) -> str | None:
 
 def guards_of(incident: Incident) -> Guards:
     function = _function_so_far(incident)
-    values, assigned = _values(incident, function), dict[str, str]()
+    values, assigned = known_values(incident, function), dict[str, str]()
     for name, expression in _ASSIGNMENT.findall(function):
         assigned[name] = f"{assigned.get(name, '')} ; {expression}"
     line, statement = function.rpartition("\n")[2], incident.code_around(incident.access, after=3)

@@ -28,7 +28,7 @@ from cudadiag.read.binary.fatbin import CUDA_MACHINE
 from cudadiag.read.binary.line_table import device_rows
 from cudadiag.read.dump.instruction import Parameters, Thread, read_instruction
 
-_MAX_FRAMES = 64
+MAX_FRAMES = 64
 _MAX_THREADS = 1 << 14
 _PARAMETER_BANK, _PARAMETER_INFO = 0x0A, 0x17
 
@@ -46,13 +46,13 @@ class Table(IntEnum):
 
 
 # The leading fields of each entry. Newer drivers only append to them.
-_GRID = struct.Struct("<Q16xQQ32x6I")  # id, entry point, module, grid, block
-_BLOCK = struct.Struct("<Q3I")  # grid id, index
+GRID = struct.Struct("<Q16xQQ32x6I")  # id, entry point, module, grid, block
+BLOCK = struct.Struct("<Q3I")  # grid id, index
 _WARP = struct.Struct("<Q16xI")  # error PC, whether it is valid
 _LANE = struct.Struct("<Q12x3II")  # PC, index, exception
 _MULTIPROCESSOR = struct.Struct("<8xIIQ")  # exception, whether the error PC is valid, error PC
 _DEVICE = struct.Struct("<56xII")  # major, minor
-_RETURN = struct.Struct("<8xQ")
+RETURN = struct.Struct("<8xQ")
 _MODULE = struct.Struct("<Q")
 
 
@@ -68,7 +68,7 @@ def is_core_dump(start: bytes) -> bool:
     return start.startswith(ELF_MAGIC) and start[16:20] == struct.pack("<HH", CORE, CUDA_MACHINE)
 
 
-def _parameters(cubin: Elf, kernel: str) -> Parameters:
+def parameters_of(cubin: Elf, kernel: str) -> Parameters:
     """Where a kernel's parameters lie, from the attributes that the compiler leaves."""
     section = cubin.section(f".nv.info.{kernel}")
     data, at, found = cubin.content(section) if section else b"", 0, []
@@ -84,7 +84,7 @@ def _parameters(cubin: Elf, kernel: str) -> Parameters:
     return Parameters(base, sorted(found))
 
 
-def _function_at(functions: list[Symbol], counter: int) -> str:
+def function_at(functions: list[Symbol], counter: int) -> str:
     # A function that the compiler cloned into a kernel lies inside it, named `$kernel$function`.
     around = [f for f in functions if f.address <= counter < f.address + f.size]
     return min(around, key=lambda function: function.size).name.split("$")[-1] if around else ""
@@ -99,7 +99,7 @@ def _stack(cubin: Elf, functions: list[Symbol], counters: tuple[int, ...]) -> St
     rows = list(device_rows(cubin.content(section))) if section else []
     frames = []
     for counter in counters:
-        name = demangle(_function_at(functions, counter))
+        name = demangle(function_at(functions, counter))
         index = next((i for i, row in enumerate(rows) if row.start <= counter < row.end), None)
         if index is None:
             frames.append(Frame(name))
@@ -110,13 +110,13 @@ def _stack(cubin: Elf, functions: list[Symbol], counters: tuple[int, ...]) -> St
             earlier = (i for i in range(index, -1, -1) if not is_library_file(rows[i].file))
             caller = next(earlier, index)
             index = (
-                caller if demangle(_function_at(functions, rows[caller].start)) == name else index
+                caller if demangle(function_at(functions, rows[caller].start)) == name else index
             )
         frames.append(Frame(name, rows[index].file, rows[index].line))
     return tuple(frames)
 
 
-class _Dump:
+class Dump:
     """Each table links to the table above it, and says which entry there it belongs to."""
 
     def __init__(self, data: Buffer) -> None:
@@ -154,13 +154,13 @@ class _Dump:
         lanes = self._faulting_lanes()
         for number, table, index, (counter, x, y, z, exception) in lanes:
             warps, (error_counter, is_valid) = self._parent(table, _WARP)
-            _, (grid_id, *block) = self._parent(warps, _BLOCK)
+            _, (grid_id, *block) = self._parent(warps, BLOCK)
             backtrace = self._child(Table.BACKTRACE, number, index)
             returns = (
-                [entry[0] - 1 for entry in self._entries(backtrace, _RETURN)] if backtrace else []
+                [entry[0] - 1 for entry in self._entries(backtrace, RETURN)] if backtrace else []
             )
             # The thread has run on past the faulting instruction; the error PC has not.
-            counters = (error_counter if is_valid else counter, *returns[:_MAX_FRAMES])
+            counters = (error_counter if is_valid else counter, *returns[:MAX_FRAMES])
             site = _Site(exception, counters, grid_id, (x, y, z), (block[0], block[1], block[2]))
             return site, 1 + sum(1 for _ in lanes)
         # The warp may have ended before the exception arrived.
@@ -180,7 +180,7 @@ class _Dump:
         grids = [
             (number, index, grid)
             for number, table in self._tables[Table.GRIDS]
-            for index, grid in enumerate(self._entries(table, _GRID))
+            for index, grid in enumerate(self._entries(table, GRID))
             if site.grid_id in (None, grid[0])
         ]
         counter = site.counters[0] if site.counters else 0
@@ -191,12 +191,12 @@ class _Dump:
         )
         cubin = self._cubin(module)
         functions = [s for s in cubin.symbols() if s.kind == FUNCTION] if cubin else []
-        name = _function_at(functions, entry)
+        name = function_at(functions, entry)
         if site.grid_id is None and counter and not _share_function(functions, entry, counter):
             return self._trap_without_grid(site, counter)  # the grid is another stream's
         memory = self._child(Table.ARGUMENTS, number, index)
         packed = self._elf.content(memory) if memory else b""
-        spans = _parameters(cubin, name).spans if cubin else []
+        spans = parameters_of(cubin, name).spans if cubin else []
         arguments = tuple(packed[at : at + size] for at, size in spans if at + size <= len(packed))
         grid, block = (shape[0], shape[1], shape[2]), (shape[3], shape[4], shape[5])
         launch = Launch(Kernel(demangle(name)), grid, block, arguments=arguments)
@@ -215,7 +215,7 @@ class _Dump:
         for number, table, index, (own, x, y, z, _) in islice(self._faulting_lanes(), _MAX_THREADS):
             warps, warp = self._parent(table, _WARP)
             if warp[1] and warp[0] == counter:
-                _, (_, *block) = self._parent(warps, _BLOCK)
+                _, (_, *block) = self._parent(warps, BLOCK)
                 found = (kind.get((number, index)) for kind in (registers, predicates))
                 contents = (self._elf.content(section) if section else b"" for section in found)
                 yield Thread((x, y, z), (block[0], block[1], block[2]), own, *contents)
@@ -229,7 +229,7 @@ class _Dump:
             cubin,
             major * 10 + minor,
             counter,
-            partial(_parameters, cubin),
+            partial(parameters_of, cubin),
             self._threads_at(counter),
         )
 
@@ -249,7 +249,7 @@ class _Dump:
 def read_core_dump(data: Buffer) -> Trap | None:
     """None for a dump that was made on request, with no exception. Raises `DamagedError`."""
     try:
-        dump = _Dump(data)
+        dump = Dump(data)
         found = dump.site()
         return dump.trap(*found) if found else None
     except (struct.error, IndexError, OverflowError) as error:

@@ -15,14 +15,14 @@ from cudadiag.read.binary.elf import FUNCTION, Buffer, DamagedError, Elf, Sectio
 from cudadiag.read.binary.inlined_lines import InlinedLines
 from cudadiag.read.dump.instructions import SIZE, Code
 from cudadiag.read.dump.tables import (
-    _BLOCK,
-    _GRID,
-    _MAX_FRAMES,
-    _RETURN,
+    BLOCK,
+    GRID,
+    MAX_FRAMES,
+    RETURN,
+    Dump,
     Table,
-    _Dump,
-    _function_at,
-    _parameters,
+    function_at,
+    parameters_of,
 )
 
 _DEVICES = 0x80000009
@@ -55,7 +55,7 @@ class _Module:
         frames: list[Frame] = []
         for counter in counters:
             *inlined, own = self._lines.at(counter) or (Frame(),)
-            name = demangle(_function_at(self.functions, counter))
+            name = demangle(function_at(self.functions, counter))
             frames += [*inlined, replace(own, function=name)]
         return tuple(frames)
 
@@ -74,15 +74,15 @@ class _Module:
         return Position(stack, tuple(sorted(warps)), warps.total(), waits, polls, branches)
 
 
-class _StoppedGpu(_Dump):
+class _StoppedGpu(Dump):
     @cached_property
     def _backtraces(self) -> dict[tuple[int, int], Section]:
         return {(table.link, table.info): table for _, table in self._tables[Table.BACKTRACE]}
 
     def _callers(self, lanes: int, index: int) -> _Counters:
         table = self._backtraces.get((lanes, index))
-        returns = (entry[0] for entry in self._entries(table, _RETURN)) if table else ()
-        return tuple(address - SIZE for address in returns if address)[:_MAX_FRAMES]
+        returns = (entry[0] for entry in self._entries(table, RETURN)) if table else ()
+        return tuple(address - SIZE for address in returns if address)[:MAX_FRAMES]
 
     def _device_of(self, table: Section) -> int:
         """Grids are numbered on each device apart."""
@@ -97,7 +97,7 @@ class _StoppedGpu(_Dump):
         for number, table in self._tables[Table.LANES]:
             lanes = list(self._entries(table, _LANE))
             warps = self._elf.sections[table.link]
-            blocks, (grid_id, x, y, z) = self._parent(warps, _BLOCK)
+            blocks, (grid_id, x, y, z) = self._parent(warps, BLOCK)
             places = Counter(
                 (lane[0], *self._callers(number, index)) if lane[4] else lane[:1]
                 for index, lane in enumerate(lanes)
@@ -115,7 +115,7 @@ class _StoppedGpu(_Dump):
         for key, block_index, thread, counts in self._warps():
             resident[key].append((block_index, thread, counts))
         for number, table in self._tables[Table.GRIDS]:
-            for index, (grid_id, entry, handle, *shape) in enumerate(self._entries(table, _GRID)):
+            for index, (grid_id, entry, handle, *shape) in enumerate(self._entries(table, GRID)):
                 grid, block = (shape[0], shape[1], shape[2]), (shape[3], shape[4], shape[5])
                 places: dict[_Counters, Counter[int]] = defaultdict(Counter)
                 for block_index, thread, counts in resident[self._device_of(table), grid_id]:
@@ -126,10 +126,10 @@ class _StoppedGpu(_Dump):
                     continue
                 cubin = self._cubin(handle)
                 module = _Module(cubin, self._arch())
-                name = _function_at(module.functions, entry)
+                name = function_at(module.functions, entry)
                 memory = self._child(Table.ARGUMENTS, number, index)
                 packed = self._elf.content(memory) if memory else b""
-                spans = _parameters(cubin, name).spans if cubin else []
+                spans = parameters_of(cubin, name).spans if cubin else []
                 arguments = tuple(packed[at : at + n] for at, n in spans if at + n <= len(packed))
                 launch = Launch(Kernel(demangle(name)), grid, block, arguments=arguments)
                 positions = tuple(module.position(*place) for place in sorted(places.items()))
