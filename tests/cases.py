@@ -4,7 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudadiag.diagnose.catalogue import cause_names, example
@@ -117,3 +117,17 @@ GROUPS = ("basic", "varied", "late", "real", "kinds")
 CASES = [*(case for group in GROUPS for case in _listed(group)), *_examples()]
 # These hold the GPU until they are ended, so they are run apart from the others.
 HANG_CASES = list(_listed("hangs"))
+# A store's warp has ended before the dump, and a load may overwrite its own address.
+_WHEN_GUARDED = {
+    "missing_guard": "confirmed", "blamed_later": "confirmed", "int_overflow": "confirmed",
+    "into_neighbour": "likely", "freed_buffer": "likely", "triton_no_mask": "likely",
+}  # fmt: skip
+GUARD_CASES = [*_listed("guard")] + [
+    replace(
+        case,
+        group="guard",
+        answer=case.answer | {"options": "--guard", "confidence": _WHEN_GUARDED[case.name]},
+    )
+    for case in CASES
+    if case.group == "basic" and case.name in _WHEN_GUARDED
+]

@@ -20,6 +20,14 @@ def test_replay(case):
     case.check(replay(case.recording))
 
 
+SANITIZED_REAL = [case for case in CASES if case.group == "real" and "--fast" not in case.options]
+
+
+@pytest.mark.parametrize("case", SANITIZED_REAL, ids=str)
+def test_replay_from_sanitizer_2026_4(case):
+    case.check(replay(RECORDINGS / "real_newer" / case.name))
+
+
 # What a fast run can decide: see docs/fast.md.
 NOT_TRAPPED = {
     "blamed_later", "missing_guard", "into_neighbour", "freed_buffer", "triton_no_mask",

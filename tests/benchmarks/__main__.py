@@ -4,7 +4,15 @@ import argparse
 from pathlib import Path
 
 from cudadiag.host.driver import probe_driver
-from tests.benchmarks import commands, gpu, log_analysis, many_findings, many_processes, stall
+from tests.benchmarks import (
+    commands,
+    gpu,
+    guard,
+    log_analysis,
+    many_findings,
+    many_processes,
+    stall,
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--library", type=Path, help="a CUDA library of 500 MB or more, for `inspect`")
@@ -15,6 +23,7 @@ parts = {
     "findings": many_findings.measure,
     "processes": many_processes.measure,
     "gpu": gpu.measure if devices else list,
+    "guard": guard.measure if devices else list,
     "stall": stall.measure if devices else list,
 }
 parser.add_argument("--only", choices=list(parts), action="append")

@@ -121,7 +121,7 @@ def fast_training(folder):
     yield (
         "--fast training loop over plain",
         f"{after / before:.2f} x ({after:.2f} s, {before:.2f} s)",
-        after / before <= 1.10,
+        after / before <= 1.03,
     )
     ours = median(seconds for seconds, _ in fast)
     yield (

@@ -1,4 +1,4 @@
-"""What `run --guard` costs on a real GPU: `python -m tests.benchmarks.guard`.
+"""What `run --guard` costs on a real GPU.
 
 It needs torchvision, transformers and nvidia-ml-py. Each way to run a workload is one process, and
 they take turns, so that drift hits them alike.
@@ -10,6 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from cudadiag.host.sanitizer import find_sanitizer
+from tests.benchmarks.gpu import alternating, loop_seconds, timed
+from tests.cases import PROGRAMS
 from tests.support import CUDADIAG
 
 WAYS = {"plain": [], "guard": [*CUDADIAG, "run", "--guard"], "fast": [*CUDADIAG, "run", "--fast"]}
@@ -88,6 +91,20 @@ def compare(workers, rounds=5):
         worker.process.wait()
 
 
-if __name__ == "__main__":
-    for figure, measured, is_reached in compare(start()):
-        print(f"{figure}: {measured}{'' if is_reached else '  MISSED'}")
+def from_a_cold_start(rounds=5):
+    program = [sys.executable, "late_overflow.py", "300"]
+    folder = PROGRAMS / "guard"
+    plain, guarded = alternating([program, WAYS["guard"] + program], folder, rounds)
+    assert all("error[out-of-bounds]" in output for _, output in guarded), guarded[0][1]
+    before, after = (min(loop_seconds(output) for _, output in runs) for runs in (plain, guarded))
+    measured = f"{after / before:.2f} x ({after:.2f} s, {before:.2f} s)"
+    yield "--guard over plain, 300 steps from a cold start", measured, after <= 1.10 * before
+    ours = min(seconds for seconds, _ in guarded)
+    theirs, _ = timed([find_sanitizer("wheel").path, *program], folder)
+    measured = f"{theirs / ours:.1f} x sooner ({ours:.1f} s, {theirs:.0f} s)"
+    yield "--guard diagnosis against the sanitizer", measured, theirs >= 10 * ours
+
+
+def measure():
+    yield from compare(start())
+    yield from from_a_cold_start()

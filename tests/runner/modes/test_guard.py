@@ -10,24 +10,10 @@ from cudadiag.model.policy import Settings
 from cudadiag.pipeline.gate import Gate
 from cudadiag.read.dump.tables import read_core_dump
 from cudadiag.recording.folder import TRACE, Recording, encode
-from tests.cases import CASES, _listed
+from tests.cases import GUARD_CASES
 from tests.support import RECORDINGS, STANDIN, cudadiag, errors_in, line_with, sample
 from tests.test_cases import replay, run_live
 
-# A store's warp has ended before the dump, and a load may overwrite its own address.
-_CONFIDENCE = {
-    "missing_guard": "confirmed", "blamed_later": "confirmed", "int_overflow": "confirmed",
-    "into_neighbour": "likely", "freed_buffer": "likely", "triton_no_mask": "likely",
-}  # fmt: skip
-GUARD_CASES = [*_listed("guard")] + [
-    replace(
-        case,
-        group="guard",
-        answer=case.answer | {"options": "--guard", "confidence": _CONFIDENCE[case.name]},
-    )
-    for case in CASES
-    if case.group == "basic" and case.name in _CONFIDENCE
-]
 CLIENT = STANDIN / "paged_client.c"
 
 
