@@ -6,7 +6,7 @@ import pytest
 
 from cudadiag.read.binary.elf import Elf
 from cudadiag.read.binary.machine_code import WIDTH, Code
-from cudadiag.read.dump.tables import _parameters
+from cudadiag.read.dump.tables import parameters_of
 
 SOURCE = """
 #define KERNEL extern "C" __global__ void
@@ -31,7 +31,7 @@ EXPECTED = {
 def accesses(cubin, arch, kernel):
     text, (base, spans) = (
         cubin.content(cubin.section(f".text.{kernel}")),
-        _parameters(cubin, kernel),
+        parameters_of(cubin, kernel),
     )
     code = Code(text, arch)
     for at in range(0, len(text), WIDTH):
