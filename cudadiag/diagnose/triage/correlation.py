@@ -38,6 +38,11 @@ def death_of(process: Process) -> int:
     return next((call.sequence for call in dead), END_OF_TIME)
 
 
+def _accepted_while_alive(process: Process) -> list[Call]:
+    death = death_of(process)
+    return [call for call in process.calls if not call.result and call.sequence < death]
+
+
 def _join(incident: Incident, found: list[tuple[Process, Call, int]]) -> Incident:
     if not found:
         processes = incident.evidence.processes
@@ -120,12 +125,11 @@ def _asserting(incident: Incident, launches: list[Call]) -> list[Call]:
 def join_assertion(incident: Incident) -> Incident:
     """An assert that is only printed is joined to a launch that its names point to."""
     first, found = incident.first, []
-    for process in incident.evidence.processes:
-        death = death_of(process)
-        calls = [call for call in process.calls if not call.result and call.sequence < death]
+    assert isinstance(first, Assertion)
+    for process in (p for p in incident.evidence.processes if death_of(p) != END_OF_TIME):
+        calls = _accepted_while_alive(process)
         launches = not_awaited([call for call in calls if call.launch], calls, process)
-        if isinstance(first, Assertion) and death != END_OF_TIME:
-            found += [(process, call, call.sequence) for call in by_assertion(first, launches)]
+        found += [(process, call, call.sequence) for call in by_assertion(first, launches)]
     if not found:
         return incident
     rivals = (call for process, call, _ in found[1:] if process is found[0][0])
@@ -134,9 +138,8 @@ def join_assertion(incident: Incident) -> Incident:
 
 def _launches(incident: Incident, process: Process) -> list[tuple[Call, int]]:
     """The launches that may be the fault's, each with the moment at which it ran."""
-    faults, death = incident.faults, death_of(process)
+    faults, calls = incident.faults, _accepted_while_alive(process)
     fault = faults[0]
-    calls = [call for call in process.calls if not call.result and call.sequence < death]
     if fault.access == "copy":
         return [(c, c.sequence) for c in calls if c.copy and same_site(fault.stack, c.stack)]
     name = "" if "__assertfail" in fault.kernel else short_name(fault.kernel)
@@ -150,7 +153,7 @@ def _launches(incident: Incident, process: Process) -> list[tuple[Call, int]]:
         named = _dumped_launches(fault, named if name else [], process)
     elif not name:
         named = _asserting(incident, not_awaited(named, calls, process)) or here
-    elif death != END_OF_TIME and not replays and fault.kind != "uninitialized":
+    elif death_of(process) != END_OF_TIME and not replays and fault.kind != "uninitialized":
         named = not_awaited(here or named, calls, process)
     else:
         named = here or named
