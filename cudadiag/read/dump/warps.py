@@ -13,7 +13,6 @@ from cudadiag.model.hangs import WARPS_PER_BLOCK, Position, RunningKernel, flat_
 from cudadiag.model.trace import Launch
 from cudadiag.read.binary.elf import FUNCTION, Buffer, DamagedError, Elf, Section
 from cudadiag.read.binary.inlined_lines import InlinedLines
-from cudadiag.read.dump.instructions import SIZE, Code
 from cudadiag.read.dump.tables import (
     BLOCK,
     GRID,
@@ -24,6 +23,7 @@ from cudadiag.read.dump.tables import (
     function_at,
     parameters_of,
 )
+from cudadiag.read.dump.waits import SIZE, Code
 
 _DEVICES = 0x80000009
 _DEVICE = struct.Struct("<56xII")  # the architecture's major and minor number

@@ -10,7 +10,7 @@ from cudadiag.model.errors import InputError
 from cudadiag.pipeline.analysis import analyze_paths
 from cudadiag.read.binary.elf import Elf
 from cudadiag.read.binary.inlined_lines import InlinedLines
-from cudadiag.read.dump.instructions import SIZE, Code
+from cudadiag.read.dump.waits import SIZE, Code
 from cudadiag.read.dump.warps import read_running_kernels
 from tests.cases import PROGRAMS
 from tests.fuzzing import SEEDED, damaged, overwrites
