@@ -115,6 +115,9 @@ def _examples():
 
 GROUPS = ("basic", "varied", "late", "real", "kinds")
 CASES = [*(case for group in GROUPS for case in _listed(group)), *_examples()]
+# These have yet to run on a GPU. `python -m tests.record GROUP` records one; then it joins GROUPS.
+UNRECORDED_GROUPS = ("arguments", "values", "crashes", "streams")
+UNRECORDED_CASES = [case for group in UNRECORDED_GROUPS for case in _listed(group)]
 # These hold the GPU until they are ended, so they are run apart from the others.
 HANG_CASES = list(_listed("hangs"))
 # A store's warp has ended before the dump, and a load may overwrite its own address.

@@ -10,7 +10,10 @@ from cudadiag.model.gaps import Gap
 from cudadiag.model.trace import Process
 
 if TYPE_CHECKING:
+    from cudadiag.model.arguments import KnownArguments
     from cudadiag.model.hangs import Look
+    from cudadiag.model.holders import MemoryAccount
+    from cudadiag.model.indices import BadIndex
 
 Ending = Literal[
     "exited", "not-started", "timed-out", "interrupted", "hung", "stuck-after-fork", "stalled"
@@ -61,6 +64,9 @@ class Evidence:
     sanitizer_version: tuple[int, ...] = ()
     rank: int | None = None
     look: "Look | None" = None
+    arguments: "KnownArguments | None" = None
+    bad_indices: "tuple[BadIndex, ...]" = ()
+    accounts: "tuple[MemoryAccount, ...]" = ()
 
     def sees(self, wanted: Sight) -> bool:
         return self.coverage.sees(wanted)

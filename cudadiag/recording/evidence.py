@@ -15,6 +15,7 @@ from cudadiag.model.trace import Process
 from cudadiag.read.logs.phrasebook import Phrasebook
 from cudadiag.read.logs.program_output import read_program_output
 from cudadiag.read.tally import tally
+from cudadiag.recording.attachments import ATTACHMENTS
 from cudadiag.recording.folder import HANGS, OUTPUT, Recording
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ def read_run(
         look=_look(recording, run),
     )
     evidence = add_own(recording, run, evidence)
+    for attachment in ATTACHMENTS:
+        evidence = attachment.read(recording, run, evidence)
     is_quiet = not (evidence.events or run.status or any(process.calls for process in processes))
     printed = () if is_quiet else tuple(tally(read_program_output(output, book)))
     return replace(evidence, events=evidence.events + obstacles, printed=printed)

@@ -19,9 +19,10 @@ FORMAT_VERSION = 2
 MANIFEST, TRACE, TRAPS, OUTPUT = "recording.json", "trace.json", "traps.json", "output.txt"
 TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
 HANGS = "hangs.json"
+ARGUMENTS, INDICES, HOLDERS = "arguments.json", "indices.json", "holders.json"
 DUMP_SUFFIX = ".gpucore"
 # All that a run's folder may hold besides core dumps. Any other file there is the user's.
-_RUN_FILES = (TRACE, TRAPS, HANGS, OUTPUT, TEXT_FILE, XML_FILE)
+_RUN_FILES = (TRACE, TRAPS, HANGS, OUTPUT, TEXT_FILE, XML_FILE, ARGUMENTS, INDICES, HOLDERS)
 MAX_FILE_BYTES = 256 << 20
 
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from cudadiag.host.sanitizer import Sanitizer
 from cudadiag.model.evidence import Run
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.trace import Process, distinct_stacks
+from cudadiag.recording.attachments import ATTACHMENTS
 from cudadiag.recording.folder import HANGS, OUTPUT, TRACE, encode
 from cudadiag.recording.mentions import Mentions
 from cudadiag.recording.trace_limit import encode_trace
@@ -98,6 +99,8 @@ class Recorder:
         gaps += hook_gaps(traces, processes, pools_matter=mode.hindered_by_pools)
         gaps += _execution_gaps(execution, processes) + mode.unchecked(setup, processes)
         self.processes = name_tests(processes, self._root)
+        for attachment in ATTACHMENTS:
+            gaps += attachment.gather(traces, folder, self.processes, mentions)
         shutil.rmtree(traces)  # first, since on a full disk this makes room for the rest
         trace, left_out = encode_trace(self.processes)
         (folder / TRACE).write_bytes(trace)

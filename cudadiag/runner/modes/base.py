@@ -90,4 +90,5 @@ class Mode(ABC):
         variables = setup.injection.environment(
             setup.traces, pools=pools if self.hindered_by_pools else "", preload=preload
         )
+        variables["CUDADIAG_NATIVE_SPEED"] = "0" if self.needs_sanitizer else "1"
         return variables | progress_variables(setup.options, sanitized=self.needs_sanitizer)

@@ -11,24 +11,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The module to wait for, the file that then acts on it, and the framework whose pool is at stake.
+# The module to wait for, and the files that then act on it.
 _STEPS = {
-    "torch.cuda": ("pytorch", "PyTorch"),
-    "torch.distributed.distributed_c10d": ("process_group", ""),
-    "cupy": ("cupy", "CuPy"),
-    "jax": ("jax", "JAX"),
-    "tensorflow": ("tensorflow", "TensorFlow"),
-    "_pytest.runner": ("pytest", ""),
+    "torch.cuda": ["pytorch", "torch_indices", "torch_memory", "torch_streams"],
+    "torch.distributed.distributed_c10d": ["process_group"],
+    "cupy": ["cupy", "cupy_memory"],
+    "jax": ["jax"],
+    "tensorflow": ["tensorflow"],
+    "_pytest.runner": ["pytest"],
 }
+# The framework whose pool is at stake in a file.
+_POOLS = {"pytorch": "PyTorch", "cupy": "CuPy", "jax": "JAX", "tensorflow": "TensorFlow"}
 
 
-def _act_on(module: Any) -> None:
-    file, framework = _STEPS.pop(module.__name__)
-
+def _run_step(file: str, module: Any) -> None:
     def step() -> None:
         __import__(f"{__name__}.{file}", fromlist=["on_import"]).on_import(module)
 
-    attempt(step, f"follow {file}", pool_of=framework)
+    attempt(step, f"follow {file}", pool_of=_POOLS.get(file, ""))
+
+
+def _act_on(module: Any) -> None:
+    for file in _STEPS.pop(module.__name__):
+        _run_step(file, module)
 
 
 class _ImportWatcher:

@@ -1,0 +1,2 @@
+def on_import(module: object) -> None:
+    return
