@@ -129,7 +129,11 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Allocation:
-    """A buffer or an array. An array's `address` is its handle, and its extent is in elements."""
+    """A buffer or an array. An array's `address` is its handle, and its extent is in elements.
+
+    `pruned_count` and `pruned_bytes` sum up the buffers that were left out for it: those from the
+    same stack that were live at the same refusals.
+    """
 
     kind: MemoryKind
     address: int
@@ -140,6 +144,8 @@ class Allocation:
     extent: Dim3 | None = None
     element_size: int = 0
     pitch: int = 0
+    pruned_count: int = 0
+    pruned_bytes: int = 0
 
     @property
     def end(self) -> int:

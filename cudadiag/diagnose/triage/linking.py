@@ -15,7 +15,7 @@ from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.grouping import site_key
 from cudadiag.diagnose.triage.last_error import LastErrors
 from cudadiag.diagnose.triage.leaks import fault_prevented_free
-from cudadiag.diagnose.triage.one_mistake import join_overruns
+from cudadiag.diagnose.triage.one_mistake import join_mistakes
 from cudadiag.diagnose.triage.severity import was_retried
 from cudadiag.model.events import ApiError, Leak
 from cudadiag.model.report import CONFIDENCES, Consequence, Diagnostic
@@ -179,4 +179,4 @@ def link(incidents: list[Incident]) -> list[Finding]:
         if parent := parents.of(finding):
             parent.absorb(finding)
             parents.absorbed.add(finding)
-    return join_overruns([finding for finding in findings if finding not in parents.absorbed])
+    return join_mistakes([finding for finding in findings if finding not in parents.absorbed])

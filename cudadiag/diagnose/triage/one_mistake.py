@@ -11,7 +11,7 @@ def _reach(finding: Finding) -> int:
     return max(end for _, end in use.bad_ranges) - use.size if use and use.bad_ranges else 0
 
 
-def join_overruns(findings: list[Finding]) -> list[Finding]:
+def join_mistakes(findings: list[Finding]) -> list[Finding]:
     """The copy comes first, and without the sanitizer's padding it is the one that fails."""
     overruns = [finding for finding in findings if _reach(finding) > 0]
     copies = {
