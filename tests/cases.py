@@ -71,6 +71,8 @@ class Case:
             assert [each for each in report["diagnostics"] if each["severity"] != "note"] == []
             return
         assert len(found) == answer.get("errors", 1)
+        tests = sorted(name.split("::")[-1] for each in found for name in each["tests"])
+        assert tests == sorted(answer.get("tests", tests))
         assert {each["cause"] for each in found} <= {answer["cause"], *answer.get("also", [])}
         found = found[0]
         assert found["confidence"] == answer.get("confidence", "confirmed")
@@ -85,8 +87,6 @@ class Case:
         words = " ".join([found["message"], *found["notes"], *found["help"]])
         assert [word for word in answer.get("mentions", []) if word not in words] == []
         assert [word for word in answer.get("never", []) if word in words] == []
-        tests = [name.split("::")[-1] for name in found["tests"]]
-        assert tests == answer.get("tests", tests)
         assert len(found["consequences"]) >= answer.get("consequences", 0)
         assert found["help"]
 

@@ -1,8 +1,9 @@
+import hashlib
 import json
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,39 @@ def nvcc():
     if not shutil.which("nvcc"):
         pytest.skip("needs nvcc")
     return "nvcc"
+
+
+class Streaming(Standin):
+    """A stand-in with streams and a runtime, on which a case makes its calls and runs no kernel."""
+
+    def build(self, case, *flags):
+        """The command, and what else `run` needs for it."""
+        name = hashlib.sha256(repr((case.source, flags)).encode()).hexdigest()[:12]
+        folder, program = self.folder / name, f"./{Path(case.file_name).stem}"
+        if not folder.exists():
+            runtime = ["-cudart", "none", f"-L{self.folder}", "-l:libcudart.so.13", "--keep"]
+            linking = ["-Xlinker", f"-rpath-link={self.folder}"]
+            words = " ".join([*(flags or ["-arch=sm_90"]), *runtime, *linking])
+            replace(case, answer=case.answer | {"flags": words}).build(folder)
+        options = {"cwd": folder, "env": {"STANDIN_PTX": f"{folder}/{program}.ptx"}}
+        return [program, *case.answer.get("args", "").split()], options
+
+    def run_case(self, case, *options, flags=()):
+        command, surroundings = self.build(case, *flags)
+        return self.run(*(options or case.options), *command, **surroundings)
+
+
+@pytest.fixture(scope="session")
+def streaming(tmp_path_factory, tracer):
+    folder = tmp_path_factory.mktemp("streaming")
+    strict = ["cc", "-std=gnu11", "-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    for name, sources in (
+        ("libcuda.so.1", [STANDIN / "stream_driver.c"]),
+        ("libcudart.so.13", [STANDIN / "runtime.c", "libcuda.so.1"]),
+    ):
+        words = [f"-Wl,-Bsymbolic,-soname,{name}", *sources, "-o", name]
+        subprocess.run([*strict, *words], cwd=folder, check=True)
+    return Streaming(folder)
 
 
 @pytest.fixture(scope="session")

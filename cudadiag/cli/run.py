@@ -36,6 +36,11 @@ if TYPE_CHECKING:
 )
 @click.option("--leaks/--no-leaks", default=None, help="Also report memory that is never freed.")
 @click.option(
+    "--keep-going/--no-keep-going",
+    default=None,
+    help="End only the kernel that faults, so that one run finds each faulty kernel or test.",
+)
+@click.option(
     "--keep-pools/--no-keep-pools", default=None, help="Leave Python frameworks' memory pools on."
 )
 @click.option(

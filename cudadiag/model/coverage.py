@@ -39,6 +39,9 @@ class Coverage:
     def with_gaps(self, *gaps: Gap) -> "Coverage":
         return replace(self, gaps=(*self.gaps, *gaps))
 
+    def without(self, *kinds: GapKind) -> "Coverage":
+        return replace(self, gaps=tuple(gap for gap in self.gaps if gap.kind not in kinds))
+
     @property
     def is_blocked(self) -> bool:
         return any(gap.kind.blocks for gap in self.gaps)

@@ -54,9 +54,15 @@ class Fault(Event):
     suspects: tuple[Call, ...] = ()  # for damage to a guard's pattern: who may have done it
     moment: int = 0  # and a time at which its buffer was live
     pid: int | None = None
+    was_survived: bool = False  # the sanitizer ended only its kernel
 
     def frames(self) -> Stack:
         return self.device_stack + self.stack
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether memcheck can catch it before the hardware does, and so end only its kernel."""
+        return self.kind == "free" or (self.kind == "access" and self.size > 0)
 
     @property
     def kernel(self) -> str:
@@ -64,6 +70,14 @@ class Fault(Event):
         if self.launch:
             return self.launch.kernel.signature
         return self.device_stack[-1].function if self.device_stack else ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HostFault(Event):
+    """A segmentation fault of a host thread. `access` is read, write, or empty."""
+
+    address: int
+    access: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

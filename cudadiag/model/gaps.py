@@ -92,6 +92,18 @@ class GapKind(StrEnum):
     CUT_SHORT = (
         "cut-short", NAMED,
         "The fault ended the program's GPU work, so what comes after it was not checked")
+    TESTS_CUT_SHORT = (
+        "tests-cut-short", NAMED, "The tests after {test} could not use the GPU",
+        "`cudadiag run --keep-going` finds each faulty test in one run.")
+    KEPT_GOING = (
+        "kept-going", NAMED,
+        "The program went on after a faulty kernel was ended, so its results from there on, and"
+        " any test that passed, cannot be trusted",
+        "A later finding may follow from an earlier one: fix them in order.")
+    COULD_NOT_KEEP_GOING = (
+        "could-not-keep-going", BLOCKS,
+        "--keep-going could not go on after `{cause}`, which always ends the CUDA context",
+        "Fix that, or leave its test out, and run again.")
     NO_LINES = (
         "no-lines", NAMED, "Some source lines are unknown",
         "Build with `-g -lineinfo`, and do not strip the binary.")

@@ -6,7 +6,7 @@ ToolChoice = Literal["memcheck", "racecheck", "initcheck", "synccheck", "all"]
 TOOL_CHOICES: tuple[str, ...] = get_args(ToolChoice)
 TOOLS = tuple(choice for choice in TOOL_CHOICES if choice != "all")
 
-NEED_A_SANITIZER = ("tool", "leaks", "sanitizer_args")
+NEED_A_SANITIZER = ("tool", "leaks", "keep_going", "sanitizer_args")
 NEED_NO_SANITIZER = ("fast", "guard")
 """An option of `run` from one of these cannot go with one from the other."""
 

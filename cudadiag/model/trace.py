@@ -12,7 +12,7 @@ from cudadiag.model.guarding import Guarding, Instruction
 CallKind = Literal[
     "allocate", "free", "copy", "launch", "graph-launch", "wait", "load", "symbol",
     "begin-capture", "end-capture", "destroy", "init", "create-stream", "record-event",
-    "wait-event", "query", "host-function", "library", "instantiate", "other",
+    "wait-event", "query", "host-function", "library", "instantiate", "crash", "other",
 ]  # fmt: skip
 MemoryKind = Literal[
     "device", "managed", "pinned", "array", "mapped", "symbol", "imported", "graph"
@@ -102,7 +102,8 @@ class Call:
 
     `stream` and `event` are handles, or 0 where it has none. A `library` call is one that a library
     refused, or its retry: it has that library's `status`, and no `result`. `repeats` counts the
-    call and the like failures that were pruned.
+    call and the like failures that were pruned. A `crash` is no call but a SIGSEGV: its `values`
+    are the address, the access (1 for a read, 2 for a write) and whether the program had a handler.
     """
 
     api: str

@@ -25,6 +25,7 @@ _RUN_KEYS: Mapping[str, tuple[Any, str]] = {
     "guard": _SWITCH,
     "guard-side": (GuardSide, '"end" or "front"'),
     "leaks": _SWITCH,
+    "keep-going": _SWITCH,
     "keep-pools": _SWITCH,
     "timeout": _SECONDS,
     "stall": _SECONDS,
@@ -91,7 +92,7 @@ def _run_defaults(values: Mapping[str, Any], path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: `guard` sees all that `fast` does; drop one of them")
     if unsanitized and any(map(run.get, NEED_A_SANITIZER)):
         problem = f"`{unsanitized[0]}` runs no sanitizer"
-        raise InputError(f"{path}: {problem}; drop tool, leaks and sanitizer-args")
+        raise InputError(f"{path}: {problem}; drop tool, leaks, keep-going and sanitizer-args")
     if "/" in run.get("sanitizer", ""):
         run["sanitizer"] = str(path.absolute().parent / run["sanitizer"])
     return run

@@ -122,11 +122,10 @@ def with_guards(evidence: Evidence) -> Evidence:
     broken = {process.pid for process in processes if (process.guarding or Guarding()).misplaced}
     traps = [e for e in evidence.events if not (isinstance(e, Fault) and e.pid in broken)]
     damage = [fault for process in processes for fault in _damage(process, traps)]
-    gaps = tuple(gap for gap in evidence.coverage.gaps if gap.kind is not GapKind.ONLY_TRAPS)
     evidence = replace(
         evidence,
         events=(*damage, *traps),
         processes=processes,
-        coverage=replace(evidence.coverage, gaps=gaps),
+        coverage=evidence.coverage.without(GapKind.ONLY_TRAPS),
     )
     return evidence.with_gaps(*_gaps(evidence))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudadiag.model.coverage import Sight
-from cudadiag.model.events import Notice
+from cudadiag.model.events import Event, Fault, Notice
 from cudadiag.model.evidence import Evidence, Run
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.wording import signal_name
@@ -38,9 +38,17 @@ def _gaps(run: Run, summary: Summary, evidence: Evidence) -> Iterator[Gap]:
         yield GapKind.TRACER_NOT_LOADED.gap()
 
 
+def _as_survived(event: Event) -> Event:
+    if isinstance(event, Fault) and event.is_precise:
+        return replace(event, was_survived=True)
+    return event
+
+
 def with_sanitizer(recording: Recording, run: Run, evidence: Evidence) -> Evidence:
     summary = Summary()
     evidence = replace(evidence, events=tuple(read_sanitizer_files(recording, run, summary)))
+    if evidence.coverage.has_gap(GapKind.KEPT_GOING):
+        evidence = replace(evidence, events=tuple(map(_as_survived, evidence.events)))
     evidence = evidence.with_gaps(*_gaps(run, summary, evidence))
     if breakdown := _breakdown(run, summary):
         sight = evidence.coverage.sight & ~Sight.RUNTIME_ERRORS | Sight.DRIVER_CALLS

@@ -15,6 +15,7 @@ class RunOptions:
     guard: bool = False
     guard_side: str = "end"
     leaks: bool = False
+    keep_going: bool = False
     keep_pools: bool = False
     timeout: float | None = None
     stall: float | None = None
@@ -34,4 +35,5 @@ class RunOptions:
             raise InputError("--guard sees all that --fast does; drop one of them")
         if (self.fast or self.guard) and any(getattr(self, name) for name in NEED_A_SANITIZER):
             flag = "--fast" if self.fast else "--guard"
-            raise InputError(f"{flag} runs no sanitizer; drop --tool, --leaks and --sanitizer-arg")
+            others = "--tool, --leaks, --keep-going and --sanitizer-arg"
+            raise InputError(f"{flag} runs no sanitizer; drop {others}")

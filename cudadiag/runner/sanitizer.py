@@ -14,6 +14,7 @@ _RESERVED = ("--log-file", "--save", "--xml", "--prefix", "--quiet", "-q", "--to
 _FILTERS = ("--kernel-name", "--kernel-regex", "--launch-count", "--launch-skip", "-c", "-s",
             "--nvtx-include", "--nvtx-exclude", "--target-processes", "--suppressions",
             "--report-api-errors")  # fmt: skip
+_AFTER_A_FAULT = "--destroy-on-device-error"
 # The tracer finds a kernel's last parameter by asking for one too many.
 _TRACER_QUESTIONS = """<?xml version="1.0" encoding="utf-8"?>
 <ComputeSanitizerOutput><record><kind>Api</kind>
@@ -41,6 +42,17 @@ def filters_in(arguments: tuple[str, ...]) -> list[str]:
     ]
 
 
+def keeps_going(options: RunOptions) -> bool:
+    """The user's own value for the sanitizer's flag wins."""
+    given = " ".join(options.sanitizer_args).replace("=", " ")
+    return f"{_AFTER_A_FAULT} kernel" in given if _AFTER_A_FAULT in given else options.keep_going
+
+
+def print_limit(options: RunOptions) -> int:
+    """The limit is for the whole run. A report from pytest takes some 20 KB of the log's 256 MB."""
+    return 8000 if keeps_going(options) else 1000
+
+
 def sanitizer_command(
     sanitizer: Sanitizer,
     own_flags: dict[str, str],
@@ -53,10 +65,12 @@ def sanitizer_command(
     flags = own_flags | {
         "--log-file": f"{pattern}/{TEXT_FILE}",
         "--target-processes": "all",
-        "--print-limit": "1000",
+        "--print-limit": str(print_limit(options)),
         "--max-connections": "1024",
         "--launch-timeout": "0",
     }
+    if options.keep_going:
+        flags[_AFTER_A_FAULT] = "kernel"
     if sanitizer.has("--xml"):
         flags |= {
             "--xml": "yes" if sanitizer.has("--xml arg") else "",

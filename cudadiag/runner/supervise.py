@@ -25,6 +25,7 @@ from cudadiag.runner.options import RunOptions
 from cudadiag.runner.process_tree import ProcessTree
 from cudadiag.runner.program import check_refusal
 from cudadiag.runner.relay import Relay
+from cudadiag.runner.sanitizer import print_limit
 from cudadiag.runner.stall import ProgressWatch
 from cudadiag.runner.status_line import showing_progress, status_text
 from cudadiag.runner.watch import LogWatch, current_waits
@@ -36,7 +37,7 @@ _LOOK_INTERVAL = 0.5
 _QUIET_SECONDS = 3.0
 _STRAY_SECONDS = 1.5
 _STUCK_AFTER_FORK_SECONDS = 2.0
-_FLOOD_REPORTS, _FLOOD_SECONDS = 900, 5.0
+_FLOOD_SHARE, _FLOOD_SECONDS = 0.9, 5.0
 _CUT_SHORT = ("stalled", "timed-out", "interrupted")
 
 
@@ -87,6 +88,7 @@ class _Watchdog:
         self._progress = ProgressWatch(self._traces, options, invocation.environment)
         self._offers_dumps = DUMP_PIPE in invocation.environment and not invocation.log
         self._last_report = self._last_life = time.monotonic()
+        self._flood = _FLOOD_SHARE * print_limit(options)
         self.flooders: list[int] = []
 
     def _check_sanitizer(self, log: LogWatch) -> Ending | None:
@@ -102,7 +104,7 @@ class _Watchdog:
             return "stuck-after-fork"
         # Past its print limit the sanitizer still counts each faulting thread, for minutes if
         # there are many, while the program waits for that kernel.
-        if log.bad_accesses >= _FLOOD_REPORTS and now - self._last_report > _FLOOD_SECONDS:
+        if log.bad_accesses >= self._flood and now - self._last_report > _FLOOD_SECONDS:
             for wait in (w for w in waits if w.seconds > _FLOOD_SECONDS):
                 self.flooders.append(wait.pid)
                 with suppress(psutil.Error):

@@ -79,7 +79,7 @@ class Program:
         )
 
     def free(self, address):
-        (index,) = (i for i, buffer in enumerate(self.buffers) if buffer.address == address)
+        *_, index = (i for i, buffer in enumerate(self.buffers) if buffer.address == address)
         old = self.buffers[index]
         freed = Call("cuMemFree_v2", "free", next(self._sequence), stack=self.stack("cudaFree(p);"))
         self.buffers[index] = Allocation(old.kind, old.address, old.size, old.made, freed)

@@ -24,7 +24,7 @@ def _is_its_python_leak(incident: Incident) -> bool:
     request = incident.call.request if incident.call else None
     if not (version and version < PYTHON_LEAK_FIXED_IN and process and request):
         return False
-    live = sum(buffer.is_live_at(incident.moment) for buffer in process.allocations)
+    live = sum(1 + b.pruned_count for b in process.allocations if b.is_live_at(incident.moment))
     is_python_program = any(is_python(frame) for call in process.calls for frame in call.stack)
     return is_python_program and live > 200 and request.size < request.total // 8
 

@@ -136,6 +136,12 @@ def join_assertion(incident: Incident) -> Incident:
     return replace(_join(incident, found), rivals=tuple(rivals))
 
 
+def _saw_nearest(fault: Fault, process: Process, moment: int) -> bool:
+    """Whether the allocation that the sanitizer names was live then."""
+    holders = index_of(process).holders(fault.nearest[0], moment) if fault.nearest else []
+    return any((b.address, b.size) == fault.nearest and b.is_live_at(moment) for b in holders)
+
+
 def _launches(incident: Incident, process: Process) -> list[tuple[Call, int]]:
     """The launches that may be the fault's, each with the moment at which it ran."""
     faults, calls = incident.faults, _accepted_while_alive(process)
@@ -153,6 +159,8 @@ def _launches(incident: Incident, process: Process) -> list[tuple[Call, int]]:
         named = _dumped_launches(fault, named if name else [], process)
     elif not name:
         named = _asserting(incident, not_awaited(named, calls, process)) or here
+    elif fault.was_survived:
+        named = best(here or named, lambda call: _saw_nearest(fault, process, call.sequence))
     elif death_of(process) != END_OF_TIME and not replays and fault.kind != "uninitialized":
         named = not_awaited(here or named, calls, process)
     else:
@@ -170,7 +178,7 @@ def _misfit(faults: list[Fault], process: Process, call: Call, moment: int) -> t
     The last number only orders those that explain them equally well.
     """
     fault, fit = faults[0], argument_fit(faults, call.launch)
-    survived = death_of(process) == END_OF_TIME and process.exited
+    survived = death_of(process) == END_OF_TIME and process.exited and not fault.was_survived
     if fault.address is None or fault.space in ("shared", "local"):
         order = call.time if fault.kind == "assert" and fault.stack else -call.time
         if fault.instruction and call.launch:

@@ -44,6 +44,7 @@ class Finding:
                 fault.kind not in ("uninitialized", "damage")
                 and fault.problem not in _SURVIVED
                 and fault.access != "copy"
+                and not fault.was_survived
             )
         return self.cause.kills_context or errors.is_sticky(self.diagnostic.error)
 

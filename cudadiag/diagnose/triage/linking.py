@@ -36,7 +36,9 @@ def _launch_key(finding: Finding) -> Hashable:
     fault = finding.incident.fault
     if fault is None or fault.access == "copy":
         return finding
-    return fault.kernel, site_key(fault.stack), fault.kind == "uninitialized"
+    call = finding.incident.call
+    test = call.test if call and fault.was_survived else ""
+    return fault.kernel, site_key(fault.stack), fault.kind == "uninitialized", test
 
 
 def _one_for_each_launch(findings: list[Finding]) -> list[Finding]:

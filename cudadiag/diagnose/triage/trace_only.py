@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from cudadiag.cuda import errors
 from cudadiag.cuda.frames import api_of, calling_library, same_site
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.addresses import locate
 from cudadiag.diagnose.memory.copies import slipped_through
 from cudadiag.model.coverage import Sight
-from cudadiag.model.events import ApiError, Notice
+from cudadiag.model.events import ApiError, HostFault, Notice
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.trace import Call, Process
 
@@ -84,3 +85,22 @@ def stuck_children(evidence: Evidence) -> Iterator[Incident]:
             text = "compute-sanitizer hung as a forked child exited"
             notice = Notice(topic="sanitizer-ended", text=text)
         yield Incident((notice,), evidence, process, call, call.sequence)
+
+
+def _recovered(crash: Call, process: Process, evidence: Evidence) -> bool:
+    """A program may touch an address to learn whether it can, and catch the signal."""
+    later = (call for call in process.calls if call.sequence > crash.sequence)
+    return not evidence.program_failed or any(call.launch or call.copy for call in later)
+
+
+def crashes(evidence: Evidence) -> Iterator[Incident]:
+    """The segmentation faults in GPU memory."""
+    for process in evidence.processes:
+        for call in (c for c in process.calls if c.kind == "crash" and len(c.values) == 3):
+            address, access, has_handler = call.values
+            buffer = locate(address, process, call.sequence).allocation
+            is_on_gpu = buffer is not None and buffer.kind != "pinned"
+            if is_on_gpu and not (has_handler and _recovered(call, process, evidence)):
+                how = {1: "read", 2: "write"}.get(access, "")
+                fault = HostFault(text="SIGSEGV", stack=call.stack, address=address, access=how)
+                yield Incident((fault,), evidence, process, call, call.sequence)

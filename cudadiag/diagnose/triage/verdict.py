@@ -9,8 +9,11 @@ from cudadiag.diagnose.triage.cascade import follow_cascade
 from cudadiag.diagnose.triage.finding import Finding
 from cudadiag.diagnose.triage.finishing import finish, lacks_lines
 from cudadiag.diagnose.triage.grouping import group, group_printed
+from cudadiag.diagnose.triage.kept_going import after_faults, doubt_tests, split_by_launch
 from cudadiag.diagnose.triage.linking import link
+from cudadiag.diagnose.triage.trace_only import crashes
 from cudadiag.model.coverage import Coverage, Sight
+from cudadiag.model.events import HostFault
 from cudadiag.model.evidence import Evidence, Overflow
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.model.report import Diagnostic
@@ -70,13 +73,17 @@ def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
 
 def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
     evidence = _without_overflow(evidence)
-    findings = link(group(evidence))
+    findings = link([*split_by_launch(group(evidence)), *crashes(evidence)])
     if not evidence.sees(Sight.RUN):
         findings = follow_cascade(findings)
-    coverage = evidence.coverage.with_gaps(*_gaps(evidence, findings))
+    coverage = after_faults(evidence.coverage.with_gaps(*_gaps(evidence, findings)), findings)
+    if any(isinstance(finding.incident.first, HostFault) for finding in findings):
+        coverage = coverage.without(GapKind.CRASHED)
     if evidence.sees(Sight.RUN):
         findings = [finding for finding in findings if not _is_about_the_check(finding)]
     _count_unreported(findings, evidence.unreported)
+    for finding in findings:
+        doubt_tests(finding)
     diagnostics = list(map(finish, findings))
     if any(
         lacks_lines(f) for f, d in zip(findings, diagnostics, strict=True) if not d.stopped_check

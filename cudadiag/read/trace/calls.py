@@ -30,6 +30,7 @@ _ROLES: dict[CallKind, str] = {
     "init": "init",
     "instantiate": "instantiate",
     "library": "library",
+    "crash": "crash",
 }
 CALL_KINDS = {role: kind for kind, roles in _ROLES.items() for role in roles.split()}
 _EVENT_ARGUMENTS = {"record_event": 0, "wait_event": 1, "await_event": 0, "query": 0}

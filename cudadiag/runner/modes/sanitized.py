@@ -8,7 +8,7 @@ from cudadiag.recording.log_limits import shorten_logs, start_of
 from cudadiag.recording.mentions import Mentions
 from cudadiag.runner.modes.base import Gathered, Invocation, Mode, Setup
 from cudadiag.runner.options import RunOptions
-from cudadiag.runner.sanitizer import filters_in, sanitizer_command
+from cudadiag.runner.sanitizer import filters_in, keeps_going, sanitizer_command
 
 
 class Sanitized(Mode):
@@ -44,6 +44,8 @@ class Sanitized(Mode):
         gaps = shorten_logs(setup.folder)
         if filters := filters_in(setup.options.sanitizer_args):
             gaps.append(GapKind.FILTERED.gap(flags=", ".join(filters)))
+        if keeps_going(setup.options):
+            gaps.append(GapKind.KEPT_GOING.gap())
         return Gathered(gaps, needs_calls=mentions.has_reports)
 
     def read(self, recording: Recording, run: Run, evidence: Evidence) -> Evidence:

@@ -7,7 +7,7 @@ from cudadiag.inject.tracer.build import SOURCE_FOLDER
 
 LAYERS = ["file", "records", "subjects", "guard", "hooks"]
 # These stand in for the C library's own, which every file may call.
-OVERRIDES = {"dlsym", "_exit"}
+OVERRIDES = {"dlsym", "_exit", "sigaction", "signal"}
 
 
 def test_the_files_are_layered_with_no_circle(tmp_path):

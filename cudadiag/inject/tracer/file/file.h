@@ -42,6 +42,7 @@ bool map_trace(const char *folder);
 void unmap_trace(void);
 void lock_trace(void);
 void unlock_trace(void);
+bool await_unlocked_trace(void);  // false if it stays locked, as when this thread holds it
 word next_sequence(void);
 uint32_t next_id(void);
 bool write_note(enum record_kind, const word *, size_t words, const void *, size_t bytes);
@@ -53,6 +54,7 @@ void count_unanswered(int contexts);
 void mark_exited(void);
 void mark_python_hook(void);
 struct origin *claim_in_flight(const struct origin *);  // null if every slot is taken
+bool is_in_gpu_buffer(word address);  // live or freed; needs no lock
 struct allocation *allocation_slot(uint32_t index);     // null if the disk is full
 
 // hash_table.c: a fixed-size map that forgets old keys when it is crowded. Needs the lock.

@@ -63,6 +63,15 @@ void lock_trace(void) {
 }
 
 void unlock_trace(void) { __atomic_store_n(&is_locked, false, __ATOMIC_RELEASE); }
+
+bool await_unlocked_trace(void) {
+  for (unsigned tries = 0; __atomic_load_n(&is_locked, __ATOMIC_RELAXED); ++tries) {
+    if (tries == SPINS) return false;
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000}, NULL);
+  }
+  return true;
+}
+
 word next_sequence(void) { return ++trace->sequence; }
 uint32_t next_id(void) { return ++last_id; }
 void count_lost(void) { ++trace->lost; }
@@ -103,6 +112,15 @@ struct allocation *allocation_slot(uint32_t index) {
   if (!RESERVE(allocations, (index + 1) * sizeof(struct allocation))) return NULL;
   if (index >= trace->allocation_count) trace->allocation_count = index + 1;
   return &trace->allocations[index];
+}
+
+// For a signal handler, which cannot wait for another thread's change of a slot.
+__attribute__((no_sanitize("thread"))) bool is_in_gpu_buffer(word address) {
+  for (word i = 0; trace && i < trace->allocation_count; ++i) {
+    const struct allocation *slot = &trace->allocations[i];
+    if (address - slot->address < slot->size && !slot->is_pinned) return true;
+  }
+  return false;
 }
 
 static size_t record_size(size_t word_count, size_t byte_count) {

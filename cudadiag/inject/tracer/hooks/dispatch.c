@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-enum { MAX_MODES = 8 };
+enum { MAX_MODES = 12 };
 
 static const struct actions *modes[MAX_MODES];
 static unsigned mode_count;

@@ -40,7 +40,7 @@ word launched_kernel(const struct call *call) {
   return position ? ARGUMENT(position - 1) : 0;
 }
 
-static word stream_of(const struct call *call) {
+word stream_of(const struct call *call) {
   int position = call->hook->stream_argument;
   if (position == NO_STREAM) return 0;
   word stream = position >= 0 ? ARGUMENT(position) : 0;
@@ -56,21 +56,30 @@ static void name_api(const struct hook *hook) {
   write_note(API, &(word){hook->id}, 1, text, end - text);
 }
 
-void locate(struct call *call) {
-  struct origin *origin = &call->origin;
+static void start_origin(struct origin *origin, const struct hook *hook) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   origin->time = now.tv_sec * 1000000000ull + now.tv_nsec;
-  origin->api = call->hook->id;
-  origin->stream = stream_of(call);
+  origin->api = hook->id;
   origin->thread = calling_thread();
   origin->python_stack = python_stack();
+}
+
+// Needs the lock.
+static void finish_origin(struct origin *origin, const struct hook *hook) {
+  name_api(hook);
+  origin->sequence = next_sequence();
+  origin->test = current_test();
+}
+
+void locate(struct call *call) {
+  struct origin *origin = &call->origin;
+  start_origin(origin, call->hook);
+  origin->stream = stream_of(call);
   word subject = mix(mix(origin->api, origin->python_stack), launched_kernel(call));
   origin->native_stack = native_stack(subject, call->hook->role->is_pools_work);
   lock_trace();
-  name_api(call->hook);
-  origin->sequence = next_sequence();
-  origin->test = current_test();
+  finish_origin(origin, call->hook);
   // A core dump or a hang ends the process inside the call, so the call is noted first.
   call->in_flight = claim_in_flight(origin);
   unlock_trace();
@@ -114,14 +123,35 @@ static void note_first_failure(const struct call *call) {
   if (cuda_is_initialized()) note_driver_log(call->origin.sequence);
 }
 
+static size_t pack(word *words, const struct origin *origin, const word *details, unsigned count) {
+  memcpy(words, origin, sizeof *origin);
+  if (count) memcpy(words + ORIGIN_WORDS, details, count * sizeof(word));
+  return ORIGIN_WORDS + count;
+}
+
 static void write_call(const struct call *call, bool for_good) {
-  word words[ORIGIN_WORDS + COUNT(call->details)];
-  size_t count = ORIGIN_WORDS + call->detail_count;
-  memcpy(words, &call->origin, sizeof call->origin);
-  memcpy(words + ORIGIN_WORDS, call->details, call->detail_count * sizeof(word));
+  word words[ORIGIN_WORDS + MAX_ARGUMENTS];
+  size_t count = pack(words, &call->origin, call->details, call->detail_count);
   lock_trace();
   if (!for_good || !write_note(CALL, words, count, call->bytes, call->byte_count))
     write_history(CALL, words, count, call->bytes, call->byte_count);
+  unlock_trace();
+}
+
+// Keeps an earlier call for good. Needs the lock.
+void note_call(const struct origin *origin, const word *details, unsigned count, const void *bytes,
+               size_t byte_count) {
+  word words[ORIGIN_WORDS + MAX_ARGUMENTS];
+  write_note(CALL, words, pack(words, origin, details, count), bytes, byte_count);
+}
+
+// Notes a signal as if it were a call, made where the thread stood.
+void note_interruption(const struct hook *hook, const word *details, unsigned count) {
+  struct origin origin = {.native_stack = interrupted_stack()};
+  start_origin(&origin, hook);
+  lock_trace();
+  finish_origin(&origin, hook);
+  note_call(&origin, details, count, NULL, 0);
   unlock_trace();
 }
 

@@ -96,6 +96,41 @@ static void cut_at_the_allocator(struct stack *stack) {
     if (is_in_file(stack->returns[i], "/libc10_cuda")) stack->depth = i + 1, stack->top = 0;
 }
 
+// Needs the lock. Returns whether the stack is new.
+static bool number(struct stack *stack, word top) {
+  word key = NATIVE_STACK;
+  for (uint32_t i = 0; i < stack->depth; ++i) key = mix(key, stack->returns[i]);
+  word *known = table_entry(key);
+  bool is_new = !*known;
+  if (is_new) {
+    word words[] = {*known = next_id(), top};
+    write_note(NATIVE_STACK, words, COUNT(words), stack->returns, stack->depth * sizeof(word));
+  }
+  stack->id = *known;
+  return is_new;
+}
+
+static _Unwind_Reason_Code add_interrupted_frame(struct _Unwind_Context *context, void *data) {
+  struct stack *stack = data;
+  int was_interrupted;
+  word address = _Unwind_GetIPInfo(context, &was_interrupted);
+  if (!stack->depth && !was_interrupted) return _URC_NO_REASON;  // the handler's own frames
+  if (!address) return _URC_END_OF_STACK;
+  // The reader steps one byte back, as it must for a return address.
+  stack->returns[stack->depth] = address + was_interrupted;
+  return ++stack->depth < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+uint32_t interrupted_stack(void) {
+  struct stack stack = {0};
+  _Unwind_Backtrace(add_interrupted_frame, &stack);
+  lock_trace();
+  number(&stack, 0);
+  unlock_trace();
+  dl_iterate_phdr(note_module, &(bool){true});
+  return stack.id;
+}
+
 // `subject` spreads stacks of equal depth over the cache.
 __attribute__((noinline)) uint32_t native_stack(word subject, bool may_be_brief) {
   word top = (word)__builtin_frame_address(0);
@@ -116,17 +151,9 @@ __attribute__((noinline)) uint32_t native_stack(word subject, bool may_be_brief)
   struct stack stack = {.top = top};
   _Unwind_Backtrace(add_frame, &stack);
   if (may_be_brief) cut_at_the_allocator(&stack);
-  word key = NATIVE_STACK;
-  for (uint32_t i = 0; i < stack.depth; ++i) key = mix(key, stack.returns[i]);
 
   lock_trace();
-  word *known = table_entry(key);
-  bool is_new = !*known;
-  if (is_new) {
-    word words[] = {*known = next_id(), top};
-    write_note(NATIVE_STACK, words, COUNT(words), stack.returns, stack.depth * sizeof(word));
-  }
-  stack.id = *known;
+  bool is_new = number(&stack, top);
   bool is_brief = !stack.top && brief_count < BRIEF;
   if (!is_brief) stack.top = top;
   *(is_brief ? &brief[brief_count++] : place_in(sets)) = stack;

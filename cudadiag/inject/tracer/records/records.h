@@ -73,7 +73,10 @@ struct call {
 
 // calls.c
 word launched_kernel(const struct call *);
+word stream_of(const struct call *);
 void locate(struct call *);
+void note_interruption(const struct hook *, const word *details, unsigned count);
+void note_call(const struct origin *, const word *details, unsigned count, const void *, size_t);
 word count_repeat(const struct call *, int result);
 void record_call(struct call *, void (*describe)(struct call *));
 void leave_call(struct call *);
@@ -102,6 +105,7 @@ bool is_in_file(word address, const char *part);
 
 // native_stack.c, python_stack.c
 uint32_t native_stack(word subject, bool may_be_brief);
+uint32_t interrupted_stack(void);  // in a signal handler
 bool was_called_from(uint32_t stack, const char *library);
 void keep_stacks_brief(void);
 void reset_native_stacks(void);

@@ -1,0 +1,84 @@
+"""A run that went on after its faults, in which one line may have faulted in many launches."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.triage.correlation import join_fault
+from cudadiag.diagnose.triage.finding import Finding
+from cudadiag.model.coverage import Coverage
+from cudadiag.model.events import Fault
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.gaps import Gap, GapKind
+
+
+def _joined(faults: list[Fault], evidence: Evidence) -> Incident:
+    return join_fault(Incident(tuple(faults), evidence))
+
+
+def _with_guilty_rivals(incident: Incident) -> Iterator[Incident]:
+    """A thread faults once in a launch, so if it did as often as launches fit, all are guilty."""
+    threads = Counter((fault.block, fault.thread) for fault in incident.faults)
+    if not (incident.call and incident.rivals) or max(threads.values()) <= len(incident.rivals):
+        yield incident
+        return
+    yield replace(incident, rivals=())
+    uncounted = tuple(replace(fault, count=0) for fault in incident.faults)
+    tests = {call.test: call for call in incident.rivals if call.test != incident.call.test}
+    for call in tests.values():
+        yield replace(incident, events=uncounted, call=call, moment=call.sequence, rivals=())
+
+
+def _by_launch(incident: Incident) -> Iterator[Incident]:
+    """The log does not say where a launch ends, but another one has other callers or buffers."""
+    parts: dict[Hashable, list[Fault]] = {}
+    for fault in incident.faults:
+        parts.setdefault((fault.stack, fault.nearest), []).append(fault)
+    launches: dict[int, list[Fault]] = {}
+    for faults in parts.values():
+        launches.setdefault(id(_joined(faults, incident.evidence).call), []).extend(faults)
+    for faults in launches.values():
+        yield from _with_guilty_rivals(_joined(faults, incident.evidence))
+
+
+def split_by_launch(incidents: list[Incident]) -> Iterator[Incident]:
+    for incident in incidents:
+        if incident.fault and incident.fault.was_survived:
+            yield from _by_launch(incident)
+        else:
+            yield incident
+
+
+def doubt_tests(finding: Finding) -> None:
+    """Where launches of several tests fit alike, and only some faulted, none is blamed."""
+    incident, found = finding.incident, finding.diagnostic
+    tests = list(dict.fromkeys(call.test for call in (incident.call, *incident.rivals) if call))
+    if incident.fault and incident.fault.was_survived and len(tests) > 1:
+        named = " or ".join(filter(None, tests[:5])) + (", or another" if tests[5:] else "")
+        finding.diagnostic = replace(
+            found,
+            confidence="likely" if found.confidence == "confirmed" else found.confidence,
+            notes=(*found.notes, f"the evidence does not say which test faulted: {named}"),
+            help=(*found.help, "to tell the tests apart, run each on its own"),
+            tests=(),
+        )
+
+
+def _suggestion(killers: list[Finding]) -> Iterator[Gap]:
+    """The option helps only where memcheck would catch the fault, which it does not an assert."""
+    for killer in killers:
+        fault, call = killer.incident.fault, killer.incident.call
+        if fault and fault.kind in ("access", "free") and call and call.test:
+            yield GapKind.TESTS_CUT_SHORT.gap(test=call.test)
+
+
+def after_faults(coverage: Coverage, findings: list[Finding]) -> Coverage:
+    """Says what going on, or not going on, did to the rest of the run."""
+    killers = [finding for finding in findings if finding.kills_context]
+    if not coverage.has_gap(GapKind.KEPT_GOING):
+        return coverage.with_gaps(*_suggestion(killers))
+    if not any(f.incident.fault and f.incident.fault.was_survived for f in findings):
+        coverage = coverage.without(GapKind.KEPT_GOING)
+    ends = (GapKind.COULD_NOT_KEEP_GOING.gap(cause=killer.diagnostic.cause) for killer in killers)
+    return coverage.with_gaps(*ends)
