@@ -19,6 +19,7 @@ _LIBRARY_FILE = re.compile(
     r"|/cub/(agent|device|block)/"
     r"|/libcudacxx/|/aten/src/ATen/|tmpxft_|\.cudafe1\.|/torchinductor_[^/]*/|\.cubin\.cu$"
     r"|/\.cupy/|^/dvs/|/bin/[^/.]+$|/cudadiag-[^/]*/python/"
+    r"|^(cupyx?|cupy_backends)/.*\.p(yx|xi|xd)$"
     r"|(^|/)(cuda_runtime\.h|cuda_fp\d+\.hpp|cuda_bf16\.hpp|device_(atomic_)?functions\.h(pp)?"
     r"|sm_\d+_\w+\.hpp|default_program)$"
 )

@@ -71,11 +71,12 @@ class Copy:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """An allocation's size, and the device's free and total bytes when it was refused."""
+    """An allocation's size, and if it was refused, the device with its free and total bytes."""
 
     size: int
     available: int = 0
     total: int = 0
+    device: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

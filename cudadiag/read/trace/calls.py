@@ -129,7 +129,8 @@ def add_details(
     if call.kind == "launch":
         return replace(call, launch=_launch(words, data, known))
     if call.kind == "allocate":
-        return replace(call, request=Request(words[0], words[1], words[2]))
+        device = words[3] if words[2] else None
+        return replace(call, request=Request(words[0], words[1], words[2], device))
     if call.kind in ("load", "symbol"):
         name = data.decode(errors="replace")
         code = known.images.get(words[0]) if call.result else None

@@ -11,6 +11,7 @@ static void allocated(struct call *call, struct allocation made) {
   detail(call, made.size);
   detail(call, available);
   detail(call, total);
+  detail(call, total ? current_device() : 0);
 }
 
 static void after_allocate(struct call *call) {
