@@ -1,8 +1,10 @@
 import hashlib
+import importlib.util
 import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -117,6 +119,13 @@ def streaming(tmp_path_factory, tracer):
         words = [f"-Wl,-Bsymbolic,-soname,{name}", *sources, "-o", name]
         subprocess.run([*strict, *words], cwd=folder, check=True)
     return Streaming(folder)
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """A Python with PyTorch: this one, or the one that CUDADIAG_TORCH_PYTHON names."""
+    own = importlib.util.find_spec("torch") and sys.executable
+    return os.environ.get("CUDADIAG_TORCH_PYTHON") or own or pytest.skip("needs PyTorch")
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 @click.option(
     "--tool",
     type=click.Choice(TOOL_CHOICES),
-    help="The sanitizer tool; `all` runs the program once for each.  [default: memcheck]",
+    help="A sanitizer tool, `all` for each of those four in turn, or streamcheck, which finds a"
+    " missing wait between streams with no sanitizer.  [default: memcheck]",
 )
 @click.option(
     "--fast/--no-fast",

@@ -12,6 +12,8 @@ from cudadiag.model.report import Diagnostic
 # A rule that needs more specific evidence comes before one that would also match with less.
 ORDER = (
     "kernel_hang",
+    "stream_race",
+    "host_race",
     "sanitizer_failed",
     "fork_after_init",
     "hardware_fault",
@@ -42,7 +44,6 @@ ORDER = (
     "invalid_free",
     "memory_leak",
     "shared_race",
-    "stream_race",
     "uninitialized_read",
     "divergent_barrier",
     "stack_overflow",

@@ -20,6 +20,7 @@ class Sight(Flag):
     UNINITIALIZED_READS = auto()
     BARRIERS = auto()
     EDGES = auto()  # buffers lay against unmapped memory, so a trap is probably just outside one
+    STREAM_ORDER = auto()  # which work on shared memory nothing orders
 
 
 @dataclass(frozen=True, slots=True)

@@ -215,6 +215,37 @@ class GapKind(StrEnum):
         " more",
         "If it passes on its own, try `--guard-side front`.")
 
+    # Streams.
+    ONLY_ORDER = (
+        "only-order", NAMED,
+        "streamcheck followed {work} in {streams}. It does not see memory that a kernel reaches"
+        " without an argument, what the host reads, or whether host threads wait for each other",
+        "A plain run checks each access for other faults.")
+    ORDER_FORGOTTEN = (
+        "order-forgotten", BLOCKS,
+        "Process {pid} had more work that nothing had waited for than streamcheck can keep, so"
+        " some of it was not compared", "Have it wait for the GPU now and then.")
+    ORDER_UNFOLLOWED = (
+        "order-unfollowed", BLOCKS, "The order of the work in process {pid} was not followed",
+        "Try `cudadiag doctor`.")
+    PAIRS_UNEXAMINED = (
+        "pairs-unexamined", NAMED,
+        "Where kernels share a buffer in many unordered launches, only the first were compared")
+    OPERATORS_UNSEEN = (
+        "operators-unseen", BLOCKS,
+        "Process {pid} ran PyTorch in several streams, but its operators were not seen",
+        "They are seen only from Python, and not under `python -I`.")
+    WAITS_UNSEEN = (
+        "waits-unseen", NAMED,
+        "Process {pid} orders work in a way that cannot be followed, so its races are only notes")
+    GRAPHS_UNSEEN = (
+        "graphs-unseen", NAMED,
+        "{launches} of a changed, cloned or nested graph touched memory that is not known")
+    SOURCES_UNWATCHED = (
+        "sources-unwatched", NAMED,
+        "Of the copies from pinned memory, {sampled} were watched for changes only in part, and"
+        " {unwatched} not at all")
+
     # Logs.
     LOG_NOT_TEXT = (
         "log-not-text", BLOCKS, "{file} is not text, and was not read",

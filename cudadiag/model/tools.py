@@ -2,13 +2,17 @@
 
 from typing import Literal, get_args
 
-ToolChoice = Literal["memcheck", "racecheck", "initcheck", "synccheck", "all"]
+ToolChoice = Literal["memcheck", "racecheck", "initcheck", "synccheck", "streamcheck", "all"]
 TOOL_CHOICES: tuple[str, ...] = get_args(ToolChoice)
 TOOLS = tuple(choice for choice in TOOL_CHOICES if choice != "all")
 
-NEED_A_SANITIZER = ("tool", "leaks", "keep_going", "sanitizer_args")
+STEER_A_SANITIZER = ("leaks", "keep_going", "sanitizer_args")
+NEED_A_SANITIZER = ("tool", *STEER_A_SANITIZER)
 NEED_NO_SANITIZER = ("fast", "guard")
-"""An option of `run` from one of these cannot go with one from the other."""
+"""An option of `run` from one of these cannot go with one from the other.
+
+The tool streamcheck goes with neither.
+"""
 
 GuardSide = Literal["end", "front"]
 GUARD_SIDES: tuple[str, ...] = get_args(GuardSide)

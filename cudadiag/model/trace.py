@@ -8,6 +8,7 @@ from typing import Literal
 from cudadiag.model.frames import Stack
 from cudadiag.model.gpu import Device, Dim3, GpuCode, Kernel
 from cudadiag.model.guarding import Guarding, Instruction
+from cudadiag.model.ordering import Ordering
 
 CallKind = Literal[
     "allocate", "free", "copy", "launch", "graph-launch", "wait", "load", "symbol",
@@ -213,6 +214,7 @@ class Process:
     unhooked_pools: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     guarding: Guarding | None = None
+    ordering: Ordering | None = None
 
     def all_calls(self) -> Iterator[Call]:
         """The calls, with those that made and freed the allocations."""

@@ -9,7 +9,7 @@ from cudadiag.model.errors import InputError
 from cudadiag.model.gaps import GapKind
 from cudadiag.model.policy import KnownFinding, Settings
 from cudadiag.model.report import FailOn, Report
-from cudadiag.model.tools import NEED_A_SANITIZER, NEED_NO_SANITIZER
+from cudadiag.model.tools import NEED_A_SANITIZER, NEED_NO_SANITIZER, STEER_A_SANITIZER
 from cudadiag.policy import files as policy_files
 from cudadiag.policy.excusing import excuse_known, next_baseline, suppress
 from cudadiag.policy.repository import repository_paths
@@ -34,8 +34,11 @@ class Gate:
         overruled: tuple[str, ...] = ()
         if any(map(chosen.get, NEED_NO_SANITIZER)):
             overruled = NEED_A_SANITIZER + NEED_NO_SANITIZER
+        elif chosen.get("tool") == "streamcheck":
+            overruled = STEER_A_SANITIZER + NEED_NO_SANITIZER
         elif any(map(chosen.get, NEED_A_SANITIZER)):
-            overruled = NEED_NO_SANITIZER
+            is_streamcheck = self.settings.run.get("tool") == "streamcheck"
+            overruled = NEED_NO_SANITIZER + ("tool",) * is_streamcheck
         defaults = {k: value for k, value in self.settings.run.items() if k not in overruled}
         options = RunOptions(**defaults | chosen)
         if "guard_side" in chosen and not options.guard:

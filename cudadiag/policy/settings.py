@@ -11,7 +11,7 @@ import msgspec
 from cudadiag.model.errors import InputError
 from cudadiag.model.policy import SELECTORS, Settings, Suppression
 from cudadiag.model.report import FailOn
-from cudadiag.model.tools import NEED_A_SANITIZER, NEED_NO_SANITIZER, GuardSide, ToolChoice
+from cudadiag.model.tools import NEED_A_SANITIZER, NEED_NO_SANITIZER, TOOLS, GuardSide, ToolChoice
 
 PROJECT_FILE = "pyproject.toml"
 
@@ -20,7 +20,10 @@ _SWITCH = bool, "true or false"
 _SECONDS = Annotated[float, msgspec.Meta(gt=0, le=1e9)], "a number of seconds above 0"
 # Each key's type, and how to say that to the user.
 _RUN_KEYS: Mapping[str, tuple[Any, str]] = {
-    "tool": (ToolChoice, '"memcheck", "racecheck", "initcheck", "synccheck" or "all"'),
+    "tool": (
+        ToolChoice,
+        ", ".join(f'"{tool}"' for tool in TOOLS) + ' or "all"',
+    ),
     "fast": _SWITCH,
     "guard": _SWITCH,
     "guard-side": (GuardSide, '"end" or "front"'),

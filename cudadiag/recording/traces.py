@@ -43,6 +43,10 @@ def _complete(trace: Trace, mentions: Mentions) -> Process:
 
     process = trace.process(detailed=True, choose=lambda timeline: kept_entries(timeline, mentions))
     process = prune_memory(process, mentions)
+    if process.ordering and process.ordering.pairs:
+        from cudadiag.recording.footprints import with_footprints
+
+        process = with_footprints(process)
     variables = tuple(_variables(trace, addresses_in(process, mentions)))
     return replace(process, variables=variables, calls=tuple(map(_add_code, process.calls)))
 

@@ -3,12 +3,18 @@
 from dataclasses import dataclass
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.tools import GUARD_SIDES, NEED_A_SANITIZER, TOOL_CHOICES, TOOLS
+from cudadiag.model.tools import (
+    GUARD_SIDES,
+    NEED_A_SANITIZER,
+    STEER_A_SANITIZER,
+    TOOL_CHOICES,
+    TOOLS,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunOptions:
-    """`tool` is one of `TOOLS` or `all`. `timeout` is in seconds, for each execution."""
+    """`tool` is one of `TOOLS`, or `all` for the sanitizer's four. `timeout` is for each run."""
 
     tool: str | None = None
     fast: bool = False
@@ -31,6 +37,9 @@ class RunOptions:
             raise InputError("--stall must be a number of seconds above 0")
         if self.guard_side not in GUARD_SIDES:
             raise InputError(f"there is no guard side {self.guard_side}; choose end or front")
+        if self.tool == "streamcheck" and any(getattr(self, name) for name in STEER_A_SANITIZER):
+            others = "--leaks, --keep-going and --sanitizer-arg"
+            raise InputError(f"--tool streamcheck runs no sanitizer; drop {others}")
         if self.fast and self.guard:
             raise InputError("--guard sees all that --fast does; drop one of them")
         if (self.fast or self.guard) and any(getattr(self, name) for name in NEED_A_SANITIZER):

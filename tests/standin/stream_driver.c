@@ -21,7 +21,10 @@ int cuDeviceGetCount(int *count) { return *count = 2, 0; }
 int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
 int cuDeviceGetName(char *name, int size) { return snprintf(name, size, "Stand-in"), 0; }
 int cuDeviceTotalMem_v2(word *bytes) { return *bytes = 1ull << 33, 0; }
-int cuDeviceGetAttribute(int *value, int attribute) { return *value = attribute == 75 ? 9 : 0, 0; }
+int cuDeviceGetAttribute(int *value, int attribute) {
+  static const int values[128] = {[1] = 1024, 1024, 1024, 64, 2147483647, 65535, 65535, 49152, [75] = 9};
+  return *value = values[attribute % 128], 0;
+}
 int cuCtxGetCurrent(word *current) { return *current = context, 0; }
 int cuCtxSetCurrent(word current) { return context = current, 0; }
 int cuCtxPushCurrent_v2(void) { return 0; }
@@ -72,7 +75,10 @@ int run_host_functions(void) {
   return 0;
 }
 
-int is_busy;  // a test sets it to make queries fail
+// Nor this one, which makes queries fail.
+static _Atomic int is_busy;
+int set_busy(int value) { return is_busy = value; }
+
 static int wait_for_work(void) { return getenv("STANDIN_MANUAL_CALLBACKS") ? 0 : run_host_functions(); }
 static int query(void) { return is_busy ? NOT_READY : wait_for_work(); }
 int cuCtxSynchronize(void) { return wait_for_work(); }
@@ -91,7 +97,7 @@ int cuGraphInstantiateWithFlags(word *executable) { return new_handle(executable
 
 #define ACCEPT(name) int name(void) { return 0; }
 ACCEPT(cuMemFree_v2) ACCEPT(cuMemFreeAsync) ACCEPT(cuMemHostRegister_v2) ACCEPT(cuMemHostUnregister)
-ACCEPT(cuMemHostGetDevicePointer_v2) ACCEPT(cuDevicePrimaryCtxReset_v2)
+ACCEPT(cuMemMap) ACCEPT(cuMemHostGetDevicePointer_v2) ACCEPT(cuDevicePrimaryCtxReset_v2)
 ACCEPT(cuMemcpy) ACCEPT(cuMemcpy_ptds) ACCEPT(cuMemcpyAsync) ACCEPT(cuMemcpyAsync_ptsz)
 ACCEPT(cuMemcpyHtoD_v2) ACCEPT(cuMemcpyHtoDAsync_v2) ACCEPT(cuMemcpyDtoH_v2) ACCEPT(cuMemcpyDtoHAsync_v2)
 ACCEPT(cuMemcpy2DAsync_v2) ACCEPT(cuMemcpyBatchAsync_v2) ACCEPT(cuMemsetD8_v2) ACCEPT(cuMemsetD8Async)

@@ -73,7 +73,12 @@ def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
 
 def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
     evidence = _without_overflow(evidence)
-    findings = link([*split_by_launch(group(evidence)), *crashes(evidence)])
+    incidents = [*split_by_launch(group(evidence)), *crashes(evidence)]
+    if evidence.sees(Sight.STREAM_ORDER):
+        from cudadiag.diagnose.streams.conflicts import conflicts
+
+        incidents += conflicts(evidence)
+    findings = link(incidents)
     if not evidence.sees(Sight.RUN):
         findings = follow_cascade(findings)
     coverage = after_faults(evidence.coverage.with_gaps(*_gaps(evidence, findings)), findings)

@@ -16,6 +16,7 @@ from cudadiag.cuda.ranks import rank_in
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.gpu import Device, GpuCode, Kernel
 from cudadiag.model.guarding import Guarding
+from cudadiag.model.ordering import Ordering
 from cudadiag.model.trace import Allocation, Call, MemoryKind, Process, Region
 from cudadiag.read.binary.elf import Buffer
 from cudadiag.read.binary.fatbin import sketch_targets
@@ -23,6 +24,7 @@ from cudadiag.read.trace.calls import CALL_KINDS, Definitions, add_details
 from cudadiag.read.trace.guarding import first_suspect, forgotten_buffers, guarding
 from cudadiag.read.trace.layouts import CHANNEL_BYTES
 from cudadiag.read.trace.memory_map import host_regions
+from cudadiag.read.trace.ordering import pairs
 from cudadiag.read.trace.records import (
     ORIGIN,
     DamagedTraceError,
@@ -126,7 +128,20 @@ class Trace:
             features=tuple(sorted({note.text for note in self._notes[Kind.FEATURE]})),
             unhooked_pools=() if self._file.has_python_hook else self._pool_users(),
             guarding=self._guarding(),
+            ordering=self._ordering(),
         )
+
+    def _ordering(self) -> Ordering | None:
+        if not self._notes[Kind.ORDER_TALLY]:
+            return None
+        kernels, layouts = self._by_id(Kind.KERNEL), {}
+        for note in self._notes[Kind.CALL]:
+            sequence, *_, subject = _ENTRY.unpack_from(note.packed_words.ljust(_ENTRY.size, b"\0"))
+            if subject in kernels:
+                layouts[sequence] = kernels[subject].words[8:]
+        found = pairs(self._notes[Kind.UNORDERED], self._notes[Kind.OPERATOR], layouts)
+        counts = zip(Ordering.__match_args__, self._notes[Kind.ORDER_TALLY][0].words, strict=False)
+        return Ordering(**dict(counts), pairs=tuple(found))
 
     def _guarding(self) -> Guarding | None:
         apis = {key: note.text.split()[0] for key, note in self._by_id(Kind.API).items()}
@@ -252,8 +267,10 @@ class Trace:
                 sequence, api, native, python, result, subject = _ENTRY.unpack_from(words)
                 site = site_of(api, native, python, result, subject if api in launches else 0)
                 entries.append(Entry(sequence, site, subject, is_noted, record))
-        # The guard notes a launch that the history may hold too.
-        once = {entry.sequence: entry._replace(is_noted=True) for entry in entries[:noted]}
+        # A mode may note a call that the history holds too.
+        # Of a call's several notes, the longest has its details.
+        by_length = sorted(entries[:noted], key=lambda entry: len(entry.record.packed_words))
+        once = {entry.sequence: entry._replace(is_noted=True) for entry in by_length}
         whole = [
             e._replace(is_noted=True) if once.pop(e.sequence, 0) else e for e in entries[noted:]
         ]

@@ -44,6 +44,9 @@ class Kind(IntEnum):
     FEATURE = 16
     GUARD_TALLY = 17
     GUARD_DAMAGE = 18
+    ORDER_TALLY = 19
+    UNORDERED = 20
+    OPERATOR = 21
 
 
 class Origin(NamedTuple):

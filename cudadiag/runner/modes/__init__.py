@@ -14,6 +14,7 @@ from cudadiag.runner.modes.guard import Guard
 from cudadiag.runner.modes.initcheck import Initcheck
 from cudadiag.runner.modes.memcheck import Memcheck
 from cudadiag.runner.modes.racecheck import Racecheck
+from cudadiag.runner.modes.streamcheck import Streamcheck
 from cudadiag.runner.modes.synccheck import Synccheck
 from cudadiag.runner.options import RunOptions
 
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 # In the order in which they run.
 MODES: dict[str, Mode] = {
-    mode.name: mode for mode in (Memcheck(), Racecheck(), Initcheck(), Synccheck(), Fast(), Guard())
+    mode.name: mode
+    for mode in (Memcheck(), Racecheck(), Initcheck(), Synccheck(), Fast(), Guard(), Streamcheck())
 }
 
 

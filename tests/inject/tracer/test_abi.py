@@ -107,6 +107,52 @@ def test_every_constant_and_offset(include, build_c):
     assert build_c("abi", source, f"-I{include}", f"-I{SOURCE_FOLDER}/file")
 
 
+STREAMS = {
+    "STREAM_NON_BLOCKING": "CU_STREAM_NON_BLOCKING",
+    "EVENT_RECORD_EXTERNAL": "CU_EVENT_RECORD_EXTERNAL",
+    "EVENT_WAIT_EXTERNAL": "CU_EVENT_WAIT_EXTERNAL",
+    "HOST_WRITE_COMBINED": "CU_MEMHOSTALLOC_WRITECOMBINED",
+    "REGISTER_IO_MEMORY": "CU_MEMHOSTREGISTER_IOMEMORY",
+    "MEMORY_HOST": "CU_MEMORYTYPE_HOST",
+    "MEMORY_ARRAY": "CU_MEMORYTYPE_ARRAY",
+    "ATTRIBUTE_PROGRAMMATIC_EVENT": "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT",
+    "ATTRIBUTE_COMPLETION_EVENT": "CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT",
+}
+COPY_FIELDS = (
+    "from.y=srcY from.memory=srcMemoryType from.host=srcHost from.device=srcDevice"
+    " from.pitch=srcPitch to.x=dstXInBytes to.pitch=dstPitch width=WidthInBytes height=Height"
+)
+STREAM_OFFSETS = {
+    "copy_2d CUDA_MEMCPY2D": COPY_FIELDS,
+    "copy_3d CUDA_MEMCPY3D": f"{COPY_FIELDS} from.z=srcZ to.rows=dstHeight depth=Depth",
+    "fill_node CUDA_MEMSET_NODE_PARAMS": "pitch=pitch element=elementSize height=height",
+    "whole_launch_config CUlaunchConfig": "attributes=attrs attribute_count=numAttrs",
+    "launch_attribute CUlaunchAttribute": "event=value.programmaticEvent.event"
+    " event=value.launchCompletionEvent.event",
+}
+
+
+def test_the_stream_checks_constants_and_offsets(include, build_c):
+    header = SOURCE_FOLDER / "streams" / "streams_abi.h"
+    assert sorted(re.findall(r"\b([A-Z][A-Z0-9_]+) = \d", header.read_text())) == sorted(STREAMS)
+    checks = [f"(long){ours} == (long){theirs}" for ours, theirs in STREAMS.items()]
+    for names, fields in STREAM_OFFSETS.items():
+        ours, theirs = names.split()
+        checks.append(f"sizeof(struct {ours}) == sizeof({theirs})")
+        pairs = (pair.split("=") for pair in fields.split())
+        checks += [f"offsetof(struct {ours}, {a}) == offsetof({theirs}, {b})" for a, b in pairs]
+    source = f'#include "{header.with_name("streams.h")}"\n#include <cuda.h>\nint main(void) {{}}\n'
+    source += "".join(f'_Static_assert({check}, "");\n' for check in checks)
+    assert build_c("abi", source, f"-I{include}")
+
+
+def test_the_stream_check_names_only_functions_that_exist(include):
+    table = (SOURCE_FOLDER / "hooks" / "stream_waits.c").read_text()
+    starts, known = re.findall(r'\{"(cu\w+)",', table), prototypes(include)
+    assert len(starts) > 30
+    assert [start for start in starts if not any(name.startswith(start) for name in known)] == []
+
+
 def prototypes(include):
     """The parameters of each exported name, as the driver's own build sees them."""
     found = {}

@@ -5,7 +5,7 @@ import subprocess
 
 from cudadiag.inject.tracer.build import SOURCE_FOLDER
 
-LAYERS = ["file", "records", "subjects", "guard", "hooks"]
+LAYERS = ["file", "records", "subjects", "guard", "streams", "hooks"]
 # These stand in for the C library's own, which every file may call.
 OVERRIDES = {"dlsym", "_exit", "sigaction", "signal"}
 

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 # The module to wait for, and the files that then act on it.
 _STEPS = {
-    "torch.cuda": ["pytorch", "torch_indices", "torch_memory", "torch_streams"],
+    "torch.cuda": ["pytorch", "torch_indices", "torch_memory"],
+    "torch": ["torch_streams"],
     "torch.distributed.distributed_c10d": ["process_group"],
     "cupy": ["cupy", "cupy_memory"],
     "jax": ["jax"],

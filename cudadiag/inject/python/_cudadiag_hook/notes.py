@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 # Read now, since the program may clear its environment.
 POOLS = os.environ.get("CUDADIAG_POOLS", "")
 IS_GUARDED = bool(os.environ.get("CUDADIAG_GUARD"))
+CHECKS_STREAMS = bool(os.environ.get("CUDADIAG_STREAMCHECK"))
 IS_AT_NATIVE_SPEED = os.environ.get("CUDADIAG_NATIVE_SPEED") == "1"
 FOLDER = os.environ.get("CUDADIAG_TRACE_DIR", "")
 _PATH = os.path.join(FOLDER, "hook-notes")

@@ -1,2 +1,147 @@
-def on_import(module: object) -> None:
-    return
+"""For streamcheck: tells the tracer which tensors each operator reads and writes.
+
+PyTorch's own stream checker knows that. Its verdicts are not used, since it sees neither queries,
+graphs, other libraries' waits nor views that overlap, and the tracer sees them all.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import runpy
+import threading
+
+from . import tracer
+from .notes import CHECKS_STREAMS, attempt
+from .pools import wrap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# As in the tracer's hooks/stream_operators.c.
+_WRITES, _WHOLE, _SPARSE, _IS_NEW = 1, 1 << 8, 2 << 8, 1 << 16
+_USES_ONLY_SHAPES = re.compile(r"aten::(new_\w+|\w+_like)$")
+_USES_ONLY_SOME = re.compile(r"index|scatter|gather|embedding|masked_|take|put|nll_loss|sample")
+
+
+def _load_checker(torch: Any) -> Any:
+    """A copy of its module. Importing the real one would make every allocation call Python."""
+    activate = torch._C._activate_gpu_trace
+    torch._C._activate_gpu_trace = lambda: None
+    try:
+        return runpy.run_module("torch.cuda._sanitizer")["ArgumentHandler"]
+    finally:
+        torch._C._activate_gpu_trace = activate
+
+
+def _is_on_gpu(tensor: Any) -> bool:
+    return bool(tensor.is_cuda)
+
+
+def _extent(tensor: Any) -> tuple[int, int, int]:
+    """Its first byte, the one after its last, and whether it has holes or fills its storage."""
+    span, has_holes = 1, False
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):  # noqa: B905
+        has_holes |= size > 1 and stride > span
+        span += (size - 1) * stride
+    start, size = tensor.data_ptr(), span * tensor.element_size()
+    is_whole = size == tensor.untyped_storage().nbytes()
+    return start, start + size, _SPARSE if has_holes else _WHOLE * is_whole
+
+
+def _describer(torch: Any) -> Any:
+    no_dispatch, strided = torch.Tensor.__torch_dispatch__, torch.strided
+
+    class Tensors(_load_checker(torch)):  # type: ignore[misc]
+        def __init__(self, operator: str) -> None:
+            self.uses: dict[tuple[int, int], int] = {}
+            self._is_partial = bool(_USES_ONLY_SOME.search(operator))
+            self.ignores_inputs = bool(_USES_ONLY_SHAPES.match(operator))
+
+        def _handle_argument(self, value: Any, is_write: bool, **keywords: Any) -> None:
+            # One that wraps others, such as a sparse tensor, has no memory of its own.
+            is_plain = getattr(type(value), "__torch_dispatch__", None) is no_dispatch
+            if not (is_plain and _is_on_gpu(value)) or value.is_nested or value.layout != strided:
+                return
+            if not (value.numel() and torch._C._has_storage(value) and value.data_ptr()):
+                return
+            start, end, flags = _extent(value)
+            if keywords.get("is_output"):
+                # If the operator queued work, even one that may give a view has made a copy.
+                if not any(low < end and start < high for low, high in self.uses):
+                    self.uses[start, end] = flags | _WRITES | _IS_NEW
+            elif not self.ignores_inputs:
+                flags = (_SPARSE if self._is_partial else flags) | _WRITES * is_write
+                self.uses[start, end] = self.uses.get((start, end), 0) | flags
+
+    def describe(operator: Any, arguments: Any, keywords: Any, result: Any) -> None:
+        schema = operator._schema
+        tensors = Tensors(schema.name)
+        # Newer versions must be told whether it is a factory.
+        extra = {"is_factory": False} if tensors.parse_inputs.__code__.co_kwonlyargcount else {}
+        with torch._C.DisableTorchFunction():
+            tensors.parse_inputs(schema, arguments, keywords, **extra)
+            tensors.parse_outputs(schema, result, **extra)
+        words = [word for place, use in tensors.uses.items() for word in (*place, use)]
+        packed = (ctypes.c_uint64 * len(words))(*words)
+        tracer.call("touch_tensors", schema.name.encode(), packed, len(tensors.uses))
+
+    return describe
+
+
+def _mode(torch: Any) -> Any:
+    describe = _describer(torch)
+
+    class Operators(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
+        supports_higher_order_operators = True
+
+        @classmethod
+        def ignore_compile_internals(cls) -> bool:
+            return True
+
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return False  # its wrapper would make every caller look compiled
+
+        def __torch_dispatch__(
+            self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None
+        ) -> Any:
+            keywords = keywords or {}
+            # Other schemas, such as the collectives', do not say what is written.
+            is_known = getattr(operator, "namespace", "") == "aten" and not types
+            if not (is_known and tracer.call("begin_operator")):
+                return operator(*arguments, **keywords)
+            try:
+                result = operator(*arguments, **keywords)
+            finally:
+                has_worked = tracer.call("end_operator")
+            if has_worked or "empty" in operator._schema.name:
+                step = "see an operator's tensors"
+                attempt(lambda: describe(operator, arguments, keywords, result), step)
+            return result
+
+    frames = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        strategy = frames._FrameExecStrategy(skip, skip)
+        frames.set_code_exec_strategy(Operators.__torch_dispatch__.__code__, strategy)
+    return Operators()
+
+
+def on_import(torch: Any) -> None:
+    if not CHECKS_STREAMS:
+        return
+    mode = _mode(torch)
+
+    def in_new_thread(run: Any, thread: Any) -> None:
+        torch._C._push_on_torch_dispatch_stack(mode)
+        try:
+            run(thread)
+        finally:
+            if torch._C._len_torch_dispatch_stack():
+                torch._C._pop_torch_dispatch_stack(None)
+
+    # Entering it would also set flags that change what torch.compile makes.
+    torch._C._push_on_torch_dispatch_stack(mode)
+    wrap(threading.Thread, "_bootstrap_inner", in_new_thread)

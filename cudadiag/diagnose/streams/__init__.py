@@ -1,0 +1,1 @@
+"""Judges the pairs of work that nothing orders."""

@@ -1,0 +1,111 @@
+"""Streams and waits, in the words of the interface that the program uses."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from cudadiag.cuda.frames import api_of, base_name, is_python
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.streams.sides import Side
+from cudadiag.model.report import Label
+from cudadiag.model.trace import LEGACY_STREAM, PER_THREAD_STREAM, Call
+
+Interface = Literal["torch", "cupy", "driver", "runtime"]
+UNSEEN_WAITS = (
+    "the program also orders work in a way that cannot be followed, such as a wait for a value, or"
+    " a graph's event or host node; that may order these too"
+)
+_MADE_AS = re.compile(r"StreamCreate\w*\(\s*&\s*([\w.>-]+)\s*[,)]|([\w.]+)\s*=\s*[\w.]*Stream\(")
+_NAMES_OF_DEFAULTS = {LEGACY_STREAM: "cudaStreamLegacy", PER_THREAD_STREAM: "cudaStreamPerThread"}
+_CUPYS_DEFAULTS = {
+    LEGACY_STREAM: "cupy.cuda.Stream.null",
+    PER_THREAD_STREAM: "cupy.cuda.Stream.ptds",
+}
+
+
+def interface_of(*sides: Side) -> Interface:
+    frames = [frame for side in sides for frame in side.queued.stack]
+    files = " ".join(frame.module or frame.file for frame in frames)
+    if any(side.access.operator for side in sides) or re.search("libtorch|libc10|/torch/", files):
+        return "torch"
+    if "/cupy" in files and any(map(is_python, frames)):
+        return "cupy"
+    is_runtime = "libcudart" in files or any(f.function.startswith("cuda") for f in frames)
+    is_driver = any(api_of(side.queued).startswith("cu") for side in sides) and not is_runtime
+    return "driver" if is_driver and any(frame.function for frame in frames) else "runtime"
+
+
+def call_at(incident: Incident, sequence: int) -> Call | None:
+    return next((call for call in incident.calls if call.sequence == sequence), None)
+
+
+def line_text(incident: Incident, side: Side) -> str:
+    line = incident.line_of(side.queued)
+    return f"{base_name(line.file)}:{line.line}" if line else side.name
+
+
+def variable_of(incident: Incident, side: Side) -> str:
+    """The stream's name in the source, if one line made just this stream under a plain name."""
+    if side.queued.stream in _NAMES_OF_DEFAULTS:
+        return _NAMES_OF_DEFAULTS[side.queued.stream]
+    made = call_at(incident, side.access.stream_made)
+    line = incident.line_of(made)
+    names = _MADE_AS.findall(line.code) if line and interface_of(side) != "torch" else []
+    siblings = (c for c in incident.calls if c.kind == "create-stream" and c is not made)
+    is_shared = any(incident.line_of(call) == line for call in siblings)
+    return "".join(names[0]) if len(names) == 1 and not is_shared else ""
+
+
+def stream_text(incident: Incident, side: Side) -> str:
+    if side.queued.stream == LEGACY_STREAM:
+        return "the default stream"
+    if side.queued.stream == PER_THREAD_STREAM:
+        return f"the default stream of thread {side.queued.thread}"
+    if name := variable_of(incident, side):
+        return f"stream `{name}`"
+    line = incident.line_of(call_at(incident, side.access.stream_made))
+    # PyTorch makes its streams in batches, at whichever line first needs one.
+    is_telling = line and interface_of(side) != "torch"
+    made = f", made at {base_name(line.file)}:{line.line}" if line and is_telling else ""
+    return f"stream {side.queued.stream:#x}{made}"
+
+
+def own_buffer_labels(incident: Incident, side: Side) -> Iterator[Label | None]:
+    """A framework's pool asked for its memory at some unrelated line."""
+    if interface_of(side) in ("driver", "runtime"):
+        yield from incident.buffer_labels(side.buffer)
+
+
+def stream_wait(incident: Incident, earlier: Side, later: Side) -> str:
+    interface, there = interface_of(earlier, later), line_text(incident, earlier)
+    if interface == "torch":
+        other = "torch.cuda.default_stream()" if earlier.queued.stream == LEGACY_STREAM else "side"
+        which = f", where `side` is the stream of {there}" if other == "side" else ""
+        return f"just before this, call `torch.cuda.current_stream().wait_stream({other})`{which}"
+    first, second = (variable_of(incident, side) for side in (earlier, later))
+    if interface == "cupy":
+        other = _CUPYS_DEFAULTS.get(earlier.queued.stream, first)
+        return (
+            f"after {there}, take `done = {other or 'its_stream'}.record()`; just before this, call"
+            " `cupy.cuda.get_current_stream().wait_event(done)`"
+        )
+    prefix = "cu" if interface == "driver" else "cuda"
+    return (
+        f"after {there}, call `{prefix}EventRecord(done, {first or 'its_stream'})`; just before"
+        f" this, call `{prefix}StreamWaitEvent({second or 'this_stream'}, done, 0)`"
+    )
+
+
+def host_wait(copy: Side) -> str:
+    calls = {
+        "torch": "`done = torch.cuda.current_stream().record_event()`",
+        "cupy": "`done = cupy.cuda.get_current_stream().record()`",
+        "driver": "`cuEventRecord(done, stream)`",
+        "runtime": "`cudaEventRecord(done, stream)`",
+    }  # fmt: skip
+    interface = interface_of(copy)
+    waits = {"driver": "`cuEventSynchronize(done)`", "runtime": "`cudaEventSynchronize(done)`"}
+    return (
+        f"after this copy, add {calls[interface]}, and before the host fills the buffer again,"
+        f" {waits.get(interface, '`done.synchronize()`')}"
+    )

@@ -1,0 +1,18 @@
+// What the hooks of `--tool streamcheck` share.
+#pragma once
+#include "../streams/streams.h"
+#include "hooks.h"
+
+// stream_waits.c
+bool is_checking_streams(void);
+
+// stream_work.c. Each needs lock_streams. `device` is the calling thread's.
+void follow_copy(const struct call *, int device);
+void follow_launch(const struct call *, int device, bool is_frameworks);
+void follow_node(const struct call *);
+void follow_allocation(const struct call *, int device);
+void follow_free(const struct call *, int device);
+
+// stream_operators.c
+bool is_in_operator(void);
+void add_to_operator(const struct work *, int device);

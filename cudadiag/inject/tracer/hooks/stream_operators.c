@@ -1,0 +1,56 @@
+// For `--tool streamcheck`: lets the Python hook say which tensors an operator read and wrote. They
+// count only if the operator queued work, and in the stream that it really used.
+#include "stream_hooks.h"
+
+#include <string.h>
+
+enum { IS_NEW = 1 << 8 };  // beside an access's flags
+
+static __thread struct {
+  bool is_open, used_several_streams;
+  int device;
+  unsigned lane;
+  word tick, serial;
+  struct origin origin;  // of its last work
+} current;
+
+bool is_in_operator(void) { return current.is_open; }
+
+void add_to_operator(const struct work *work, int device) {
+  if (!current.is_open || !work->tick) return;
+  current.used_several_streams |= current.tick && current.serial != work->serial;
+  current.device = device, current.lane = work->lane, current.origin = work->origin;
+  current.tick = work->tick, current.serial = work->serial;
+}
+
+EXPORT int cudadiag_begin_operator(void) {
+  memset(&current, 0, sizeof current);
+  return current.is_open = is_checking_streams();
+}
+
+// Returns whether its tensors are of interest.
+EXPORT int cudadiag_end_operator(void) {
+  current.is_open = false;
+  if (current.used_several_streams) current.tick = 0;
+  return current.tick != 0;
+}
+
+// Each tensor is three words: its start, its end, and its use with its flags above that.
+EXPORT int cudadiag_touch_tensors(const char *name, const word *tensors, int count) {
+  if (!is_checking_streams()) return 0;
+  lock_streams();
+  struct stream *stream = current.tick ? stream_for(current.origin.stream, current.device) : NULL;
+  struct work *work = stream ? copy_call(&current.origin, NULL, 0, name, strlen(name)) : NULL;
+  if (work) {
+    place_in_stream(stream, work);
+    work->is_operator = true, work->lane = current.lane, work->tick = current.tick;
+    ++order_tally->operators;
+  }
+  for (const word *each = tensors; each < tensors + 3 * count; each += 3)
+    if (each[2] >> 8 & IS_NEW) mark_stale(each[0], each[1]);
+  for (const word *each = tensors; work && each < tensors + 3 * count; each += 3)
+    touch_memory(stream, work, (struct access){each[0], each[1], each[2], each[2] >> 8, 0});
+  release(work);
+  unlock_streams();
+  return 0;
+}

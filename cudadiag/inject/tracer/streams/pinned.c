@@ -1,0 +1,136 @@
+// Pinned memory that a queued copy will read. It is hashed as the copy is queued, and again when
+// the host learns that the copy is done, so a change shows whether or not the copy came in time.
+// Write protection would show the line, but would also make the program's read() calls fail.
+#include "streams.h"
+
+enum { MAX_WATCHES = 1024, PIECE = 256, PIECES = 256, SLOW_PIECES = 16, CHUNK = 4096 };
+#define WHOLE_BYTES (2ull << 30)  // once this much is hashed, large sources are sampled
+
+static struct watch {
+  struct touch copy;
+  word hash;
+  unsigned pieces;  // 0 for all of it
+  bool is_registered;
+} watches[MAX_WATCHES];
+static unsigned watch_count;
+static word hashed_bytes;
+static bool has_stopped, is_distrusted;
+static int unseen_writers, queued_callbacks;
+
+// Such a function may fill the source in time for the copy.
+void count_queued_callbacks(int change) {
+  __atomic_add_fetch(&queued_callbacks, change, __ATOMIC_SEQ_CST);
+}
+
+// Calls that the driver has and we have yet to follow. Their work may be writing already.
+void count_unseen_writers(int change) {
+  __atomic_add_fetch(&unseen_writers, change, __ATOMIC_SEQ_CST);
+}
+static bool has_unseen_writers(void) { return __atomic_load_n(&unseen_writers, __ATOMIC_SEQ_CST); }
+
+// A context has ended, and memory that we take for pinned may be gone.
+void distrust_sources(void) { is_distrusted = true; }
+
+// The program may be changing it just now, which is what we are looking for.
+__attribute__((no_sanitize("thread", "address"))) static word hash_of(word hash, word start,
+                                                                      word size) {
+  typedef word unaligned __attribute__((aligned(1), may_alias));
+  const unaligned *at = (const unaligned *)start;
+  word lanes[4] = {hash};
+  for (; size >= sizeof lanes; size -= sizeof lanes)
+    for (int lane = 0; lane < 4; ++lane) lanes[lane] = mix(lanes[lane], *at++);
+  for (word i = 0; i < size; ++i) lanes[0] = mix(lanes[0], ((const uint8_t *)at)[i]);
+  return mix(mix(mix(mix(0, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
+}
+
+// Registered memory is the program's own, which it may have unmapped.
+static bool add_range(word *hash, word start, word size, bool may_be_gone) {
+  static word copy[CHUNK / sizeof(word)];
+  for (word step; size; start += step, size -= step) {
+    step = LEAST(size, CHUNK);
+    if (may_be_gone && read_own_memory(copy, (void *)start, step) != step) return false;
+    *hash = hash_of(*hash, may_be_gone ? (word)copy : start, step);
+  }
+  return true;
+}
+
+static bool hash_source(const struct watch *watch, word *hash) {
+  word start = watch->copy.access.start, size = watch->copy.access.end - start;
+  bool may_be_gone = watch->is_registered || is_distrusted;
+  *hash = 0;
+  if (!watch->pieces) return hashed_bytes += size, add_range(hash, start, size, may_be_gone);
+  for (word piece = 0; piece < watch->pieces; ++piece)
+    if (!add_range(hash, start + (size - PIECE) * piece / (watch->pieces - 1), PIECE, may_be_gone))
+      return false;
+  return true;
+}
+
+static void forget(struct watch *watch) {
+  release(watch->copy.work), release(watch->copy.node);
+  *watch = watches[--watch_count];
+}
+
+static void check(struct watch *watch, const struct origin *noticed) {
+  word hash;
+  if (hash_source(watch, &hash) && hash != watch->hash && !has_unseen_writers())
+    note_host_change(&watch->copy, noticed);
+  forget(watch);
+}
+
+static bool overlaps(const struct watch *watch, word start, word end) {
+  return watch->copy.access.start < end && start < watch->copy.access.end;
+}
+
+void forget_sources(word start, word end) {
+  for (unsigned i = watch_count; i--;)
+    if (overlaps(&watches[i], start, end)) forget(&watches[i]);
+}
+
+void check_sources(word start, word end, const struct origin *noticed) {
+  for (unsigned i = watch_count; i--;)
+    if (overlaps(&watches[i], start, end)) check(&watches[i], noticed);
+}
+
+void check_finished_sources(const struct origin *noticed) {
+  for (unsigned i = watch_count; i--;)
+    if (is_finished(watches[i].copy.work)) check(&watches[i], noticed);
+}
+
+void stop_watching_sources(void) {
+  has_stopped = true;
+  forget_sources(0, UINT64_MAX);
+}
+
+// A loop that copies one range again and again needs one watch in each stream.
+static void replace_earlier(const struct watch *new) {
+  const struct touch *copy = &new->copy;
+  for (unsigned i = watch_count; i--;) {
+    struct watch *old = &watches[i];
+    if (old->copy.access.start != copy->access.start || old->copy.access.end != copy->access.end ||
+        old->pieces != new->pieces)
+      continue;
+    if (old->hash != new->hash && !has_unseen_writers())
+      note_host_change(&old->copy, &copy->work->origin);
+    if (old->hash != new->hash || old->copy.work->lane == copy->work->lane) forget(old);
+  }
+}
+
+void watch_source(const struct buffer *buffer, const struct touch *copy) {
+  const struct access *source = &copy->access;
+  word size = source->end - source->start;
+  if (is_finished(copy->work)) return;
+  if (has_stopped || __atomic_load_n(&queued_callbacks, __ATOMIC_SEQ_CST) ||
+      buffer->is_unwatched || source->flags & SPARSE ||
+      source->end > buffer->end || may_be_written(buffer, source->start, source->end))
+    return (void)++order_tally->unwatched;
+  unsigned pieces = buffer->is_slow ? SLOW_PIECES : hashed_bytes + size > WHOLE_BYTES ? PIECES : 0;
+  struct watch watch = {*copy, 0, size > pieces * PIECE ? pieces : 0, buffer->is_registered};
+  if (!hash_source(&watch, &watch.hash)) return (void)++order_tally->unwatched;
+  order_tally->sampled += watch.pieces != 0;
+  replace_earlier(&watch);
+  static unsigned victim;
+  if (watch_count == MAX_WATCHES)
+    check(&watches[victim++ % MAX_WATCHES], NULL), ++order_tally->sampled;
+  hold(copy->work), hold(copy->node);
+  watches[watch_count++] = watch;
+}

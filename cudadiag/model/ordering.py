@@ -1,0 +1,88 @@
+"""What `--tool streamcheck` saw. Recordings store these types, so fields are only added."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Effect = Literal["read", "write", "atomic"]
+Span = tuple[int, int, Effect]
+"""The first byte, the one after the last, and what is done to them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """What a kernel's code does through one pointer, in one launch.
+
+    `effects` are those that its code has anywhere, or None if the pointer gets out of sight.
+    `spans` are what a few of its threads surely touch. `reach` runs from the first to the last
+    byte that those threads may touch, if all their addresses are known. `signals` says that the
+    kernel has fences or volatile accesses, with which it may wait for another.
+    """
+
+    effects: tuple[Effect, ...] | None
+    spans: tuple[Span, ...] = ()
+    reach: tuple[int, int] | None = None
+    signals: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Access:
+    """One call's use of some memory. Calls are given by their sequence numbers, or 0 for none.
+
+    An `argument` is a pointer that a kernel was given, at `offset` in a `parameter`. `is_whole`
+    says that the range is all of a buffer or a tensor's storage, `is_sparse` that only some of it
+    is touched, and `is_stale` that its tensor has been freed since. `waited` is the stream's last
+    wait for an event, if that was the other stream's event or had not been recorded.
+    """
+
+    call: int
+    use: Literal["read", "write", "argument"]
+    start: int
+    end: int
+    graph_launch: int = 0
+    operator: str = ""
+    is_whole: bool = False
+    is_sparse: bool = False
+    is_stale: bool = False
+    parameter: int | None = None
+    offset: int = 0
+    footprint: Footprint | None = None
+    stream_made: int = 0
+    stream_is_blocking: bool = True
+    waited: int = 0
+    event_was_recorded: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two accesses that nothing orders. With no `later` one, the host changed the copy's source.
+
+    `count` is of the pairs from the same two places, and is 0 in all but the first of them.
+    `noticed` is the call at which the change showed. `has_unseen_waits` says that the process had
+    ordered some work in a way that cannot be followed.
+    """
+
+    earlier: Access
+    later: Access | None
+    count: int = 1
+    noticed: int = 0
+    has_unseen_waits: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ordering:
+    """One process's counts and pairs.
+
+    `unexamined` pairs had a kernel in them and were passed over. `forgotten` counts what the check
+    had no room for. `sampled` and `unwatched` are sources in pinned memory.
+    """
+
+    work: int = 0
+    streams: int = 0
+    operators: int = 0
+    framework_launches: int = 0
+    unexamined: int = 0
+    forgotten: int = 0
+    unseen_graphs: int = 0
+    sampled: int = 0
+    unwatched: int = 0
+    pairs: tuple[Pair, ...] = ()

@@ -1,0 +1,82 @@
+"""What one launch does through each of its pointers."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from cudadiag.model.ordering import Footprint, Span
+from cudadiag.model.trace import Launch
+from cudadiag.read.ptx.code import Code
+from cudadiag.read.ptx.pointers import Pointers, Slot, signals
+from cudadiag.read.ptx.thread import Thread, Touch
+
+_STEPS_PER_THREAD = 4000
+_SPANS_AT_EACH_END = 32
+_LOWEST_POINTER, _HIGHEST_POINTER = 1 << 32, 1 << 57
+
+
+def _pointer_slots(launch: Launch) -> Iterator[Slot]:
+    for index, data in enumerate(launch.arguments):
+        for at in range(0, len(data) - 7, 8):
+            if _LOWEST_POINTER <= int.from_bytes(data[at : at + 8], "little") < _HIGHEST_POINTER:
+                yield index, at
+
+
+def _spans(touches: list[Touch]) -> tuple[Span, ...]:
+    sure = sorted(
+        {(t.address, t.address + t.size, t.effect) for t in touches if t.is_sure and t.address}
+    )
+    return tuple(dict.fromkeys([*sure[:_SPANS_AT_EACH_END], *sure[-_SPANS_AT_EACH_END:]]))
+
+
+def _reach(touches: list[Touch]) -> tuple[int, int] | None:
+    known = [(t.address, t.address + t.size) for t in touches if t.address is not None]
+    if not known or len(known) < len(touches):
+        return None
+    return min(start for start, _ in known), max(end for _, end in known)
+
+
+class Footprints:
+    """It runs a launch's first and last threads, for no more than `steps` instructions in all."""
+
+    def __init__(self, steps: int) -> None:
+        self._steps_left = steps
+        self._pointers: dict[tuple[Code, frozenset[Slot]], Pointers] = {}
+
+    def _run(self, code: Code, launch: Launch, number: int, *, until_touch: bool = False) -> Thread:
+        limit = min(self._steps_left, _STEPS_PER_THREAD)
+        thread = Thread(code, launch, number).run(limit, until_touch=until_touch)
+        self._steps_left -= thread.steps
+        return thread
+
+    def _threads(self, code: Code, launch: Launch) -> list[Thread]:
+        """The grid is often larger than the work, and a stencil's first row often rests."""
+        count, block = launch.blocks * launch.threads_per_block, launch.threads_per_block
+        row = launch.block[0]
+
+        def rests(number: int) -> bool:
+            return not self._run(code, launch, number, until_touch=True).touches
+
+        last = count - 1
+        if count and rests(last):
+            first = row + 1 if row + 1 < count and not rests(row + 1) else 1
+            last = bisect_left(range(count), True, lo=first, key=rests) - 1
+        numbers = {0, 1, 2, row + 1, block - 1, count - block, last - 1, last, count - 1}
+        return [self._run(code, launch, n) for n in sorted(numbers) if 0 <= n < count]
+
+    def of(self, code: Code, launch: Launch) -> dict[Slot, Footprint]:
+        slots = frozenset(_pointer_slots(launch))
+        if len(code.parameters) != len(launch.arguments):
+            return {}
+        if (code, slots) not in self._pointers:
+            self._pointers[code, slots] = Pointers(code, slots)
+        pointers, threads = self._pointers[code, slots], self._threads(code, launch)
+        found, has_signals = {}, signals(code)
+        for slot in slots:
+            touches = (touch for thread in threads for touch in thread.touches)
+            own = [touch for touch in touches if slot in pointers.holders.get(touch.base, ())]
+            is_followed = slot not in pointers.lost
+            is_whole = is_followed and all(thread.has_ended for thread in threads)
+            effects = tuple(sorted(pointers.effects[slot])) if is_followed else None
+            reach = _reach(own) if is_whole else None
+            found[slot] = Footprint(effects, _spans(own), reach, has_signals)
+        return found

@@ -1,0 +1,131 @@
+"""Runs one thread of a kernel, knowing its arguments but none of the memory that it loads."""
+
+import re
+from typing import NamedTuple
+
+from cudadiag.model.gpu import Dim3
+from cudadiag.model.ordering import Effect
+from cudadiag.model.trace import Launch
+from cudadiag.read.ptx.arithmetic import as_type, result_of
+from cudadiag.read.ptx.code import Code, Instruction, address_in
+from cudadiag.read.ptx.pointers import effect_of
+
+_INTEGER = re.compile(r"(-?(?:0|[1-9]\d{0,19}|0x[\da-fA-F]{1,16}))U?")
+
+
+class Touch(NamedTuple):
+    """`base` is the register that held the address. One that is not `sure` depends on the data."""
+
+    base: str
+    address: int | None
+    size: int
+    effect: Effect
+    is_sure: bool
+
+
+def _position(number: int, shape: Dim3) -> Dim3:
+    return number % shape[0], number // shape[0] % shape[1], number // (shape[0] * shape[1])
+
+
+class Thread:
+    """Where a branch depends on the data, both ways are gone in turn, and all in them is in doubt.
+
+    `has_ended` says that `touches` holds every access that the thread could make.
+    """
+
+    def __init__(self, code: Code, launch: Launch, number: int) -> None:
+        block, thread = divmod(number, launch.threads_per_block)
+        shapes = {
+            "%tid": _position(thread, launch.block), "%ntid": launch.block,
+            "%ctaid": _position(block, launch.grid), "%nctaid": launch.grid,
+        }  # fmt: skip
+        self._values: dict[str, int | None] = {
+            f"{name}.{axis}": value
+            for name, shape in shapes.items()
+            for axis, value in zip("xyz", shape, strict=True)
+        }
+        self._values |= {"%laneid": thread % 32, "WARP_SZ": 32}
+        self._code = code
+        self._arguments = dict(zip(code.parameters, launch.arguments, strict=False))
+        self._at = self._doubt_ends = self.steps = 0
+        self._set_in_doubt: list[str] = []
+        self._skipped_a_loop = self.has_ended = False
+        self.touches: list[Touch] = []
+
+    def run(self, steps: int, *, until_touch: bool = False) -> "Thread":
+        instructions = self._code.instructions
+        while self._at < len(instructions):
+            if self.steps >= steps or (until_touch and self.touches):
+                return self
+            if self._at >= self._doubt_ends and self._set_in_doubt:
+                self._values.update(dict.fromkeys(self._set_in_doubt))
+                self._set_in_doubt.clear()
+            self.steps += 1
+            self._step(instructions[self._at])
+        self.has_ended = not self._skipped_a_loop
+        return self
+
+    def _value(self, operand: str) -> int | None:
+        if operand in self._values:
+            return self._values[operand]
+        number = _INTEGER.fullmatch(operand)
+        return int(number[1], 0) if number else None
+
+    def _step(self, instruction: Instruction) -> None:
+        is_in_doubt = self._at < self._doubt_ends
+        guard = self._value(instruction.guard) if instruction.guard else 1
+        runs = None if guard is None else bool(guard) != instruction.is_negated
+        self._at += 1
+        if instruction.name in ("bra", "brx", "ret", "exit", "trap"):
+            self._branch(instruction, None if is_in_doubt else runs)
+        elif runs is not False or is_in_doubt:
+            self._touch(instruction, is_sure=bool(runs) and not is_in_doubt)
+            results = instruction.results
+            values = self._results(instruction) if runs else []
+            self._values.update(zip(results, values or [None] * len(results), strict=False))
+            self._set_in_doubt += results if is_in_doubt else ()
+
+    def _branch(self, instruction: Instruction, is_taken: bool | None) -> None:
+        end = len(self._code.instructions)
+        is_jump = instruction.name in ("bra", "brx")
+        target = self._code.labels.get("".join(instruction.operands), -1) if is_jump else end
+        if target < 0:
+            self._at, self._skipped_a_loop = end, True
+        elif is_taken is not None:
+            self._at = target if is_taken else self._at
+        elif target >= self._at:
+            self._doubt_ends = max(self._doubt_ends, target)
+        else:
+            self._skipped_a_loop = True
+            self.steps += self._at - target
+            for each in self._code.instructions[target : self._at]:
+                self._values.update(dict.fromkeys(each.results))
+
+    def _touch(self, instruction: Instruction, *, is_sure: bool) -> None:
+        effect = effect_of(instruction)
+        if effect is None and instruction.name not in ("cp", "wmma"):
+            return
+        for base, offset in filter(None, map(address_in, instruction.operands)):
+            start = self._value(base) if effect else None
+            address = None if start is None else as_type(start + offset, "u64")
+            self.touches.append(Touch(base, address, instruction.size, effect or "read", is_sure))
+
+    def _parameters(self, instruction: Instruction) -> list[int | None]:
+        name, offset = address_in(instruction.operands[-1]) or ("", 0)
+        data = self._arguments.get(name, b"")[offset : offset + instruction.size]
+        count = len(instruction.results)
+        if len(data) != instruction.size or not instruction.types or not 0 < count <= len(data):
+            return []
+        width, kind = len(data) // count, instruction.types[-1]
+        parts = (data[at : at + width] for at in range(0, len(data), width))
+        return [as_type(int.from_bytes(part, "little"), kind) for part in parts]
+
+    def _results(self, instruction: Instruction) -> list[int | None]:
+        """Empty if they are unknown."""
+        if instruction.name == "ld" and "param" in instruction.modifiers and instruction.operands:
+            return self._parameters(instruction)
+        inputs = [self._value(operand) for operand in instruction.operands[1:]]
+        known = [value for value in inputs if value is not None]
+        if len(known) < len(inputs) or len(instruction.results) != 1:
+            return []
+        return [result_of(instruction, known)]

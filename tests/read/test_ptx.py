@@ -1,0 +1,158 @@
+"""What a kernel touches, from real PTX. Recordings from a GPU say what the right addresses are."""
+
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cudadiag.cuda.names import demangle, short_name
+from cudadiag.model.events import Fault
+from cudadiag.model.gpu import Kernel
+from cudadiag.model.trace import Launch
+from cudadiag.pipeline.analysis import PHRASEBOOK
+from cudadiag.read.ptx.code import entries, read_code
+from cudadiag.read.ptx.footprints import Footprints
+from cudadiag.read.ptx.thread import Thread
+from cudadiag.recording.folder import Recording
+from cudadiag.runner.modes import evidence_of
+from tests.cases import CASES, PROGRAMS
+from tests.fuzzing import SEEDED
+
+A, B = 0x7F00_0000_0000, 0x7F10_0000_0000
+
+
+def compiled(source, folder, *flags):
+    (folder / "kernels.cu").write_text(source)
+    includes = [f"-I{PROGRAMS / name}" for name in ("basic", "kinds")]
+    command = ["nvcc", "-ptx", "-lineinfo", "-arch=sm_90", *includes, *flags, "kernels.cu"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    ptx = (folder / "kernels.ptx").read_text()
+    return {short_name(demangle(symbol)): read_code(ptx, at) for symbol, at in entries(ptx)}
+
+
+FAULTY = [
+    "missing_guard",
+    "into_neighbour",
+    "null_base",
+    "int_overflow",
+    "row_means",
+    "blamed_later",
+]
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.name in FAULTY], ids=str)
+def test_a_thread_touches_the_address_at_which_it_faulted_on_a_gpu(nvcc, case, tmp_path):
+    recording = Recording(case.recording)
+    evidence = evidence_of(recording, recording.manifest.runs[0], PHRASEBOOK)
+    faults = [event for event in evidence.events if isinstance(event, Fault)][:50]
+    name = short_name(faults[0].kernel)
+    launches = (call.launch for call in evidence.processes[0].calls if call.launch)
+    launches = [launch for launch in launches if short_name(launch.kernel.signature) == name]
+    code = compiled(case.source, tmp_path)[name]
+
+    def touches(fault, launch):
+        def number(at, shape):
+            return at[0] + shape[0] * (at[1] + shape[1] * at[2])
+
+        block, thread = number(fault.block, launch.grid), number(fault.thread, launch.block)
+        run = Thread(code, launch, block * launch.threads_per_block + thread).run(100_000)
+        return {(t.address, t.size, t.effect) for t in run.touches if t.is_sure}
+
+    for fault in faults:
+        wanted = fault.address, fault.size, fault.access
+        assert any(wanted in touches(fault, launch) for launch in launches)
+
+
+KERNELS = """
+#include <cuda_pipeline.h>
+#define K(name, body) __global__ void name(float *a, float *b, int n) { \\
+  int i = blockIdx.x * blockDim.x + threadIdx.x; body; }
+__device__ __noinline__ void helper(float *p) { *p = 1; }
+K(guarded, if (i < n) b[i] = a[i])
+K(strided, for (; i < n; i += gridDim.x * blockDim.x) b[i] = a[n - 1 - i])
+K(wide, if (i < n / 4) ((float4 *)b)[i] = __ldg((float4 *)a + i))
+K(gather, if (i < n) b[i] = a[(int)b[i]])
+K(masked, if (i < n && a[i] > 0) b[i] = 0)
+K(searching, while (a[i] > 0) ++i; b[i] = 0)
+K(after_a_branch, float x = a[i]; if (x > 0) x = sinf(x); b[i] = x)
+K(adding, atomicAdd(b, a[i]))
+K(distance, a[(b - a) & 1] = 0)
+K(handed_on, helper(b))
+K(stored, *(float **)a = b)
+K(staged, __shared__ float tile[64]; __pipeline_memcpy_async(tile + i % 64, a + i, 4);
+  __pipeline_commit(); __pipeline_wait_prior(0); b[i] = tile[63 - i % 64])
+K(spinning, while (!*(volatile float *)a); b[i] = 0)
+"""
+
+
+@pytest.fixture(scope="module")
+def kernels(nvcc, tmp_path_factory):
+    return compiled(KERNELS, tmp_path_factory.mktemp("ptx"))
+
+
+def footprints(code, steps=100_000):
+    arguments = (A.to_bytes(8, "little"), B.to_bytes(8, "little"), (200).to_bytes(4, "little"))
+    found = Footprints(steps).of(code, Launch(Kernel(""), (4, 1, 1), (64, 1, 1), 0, 0, arguments))
+    return found.get((0, 0)), found.get((1, 0))
+
+
+def summary(footprint, base):
+    """Its effects, its last sure byte, and its reach."""
+    effects = "lost" if footprint.effects is None else " ".join(footprint.effects)
+    reach = footprint.reach and tuple(address - base for address in footprint.reach)
+    return effects, footprint.spans[-1][1] - base if footprint.spans else None, reach
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [
+        ("guarded", ("read", 800, (0, 800)), ("write", 800, (0, 800))),
+        ("strided", ("read", 800, (0, 800)), ("write", 800, (0, 800))),
+        ("wide", ("read", 800, (0, 800)), ("write", 800, (0, 800))),
+        ("gather", ("read", None, None), ("read write", 800, (0, 800))),
+        ("masked", ("read", 800, (0, 800)), ("write", None, (0, 800))),
+        ("searching", ("read", 1024, None), ("write", None, None)),
+        ("adding", ("read", 1024, (0, 1024)), ("atomic", 4, (0, 4))),
+        ("distance", ("write", 4, (0, 4)), ("", None, None)),
+        ("handed_on", ("", None, None), ("lost", None, None)),
+        ("stored", ("write", 8, (0, 8)), ("lost", None, None)),
+        ("staged", ("read", None, None), ("write", 1024, (0, 1024))),
+    ],
+)
+def test_a_footprint(kernels, name, first, second):
+    a, b = footprints(kernels[name])
+    assert (summary(a, A), summary(b, B)) == (first, second)
+    assert not a.signals
+
+
+def test_a_store_after_a_branch_on_the_data_is_still_sure(kernels):
+    assert footprints(kernels["after_a_branch"])[1].spans[0] == (B, B + 4, "write")
+
+
+def test_a_kernel_that_spins_may_wait_for_another(kernels):
+    assert footprints(kernels["spinning"])[0].signals
+
+
+def test_with_no_steps_left_only_the_effects_are_known(kernels):
+    assert summary(footprints(kernels["guarded"], steps=0)[1], B) == ("write", None, None)
+
+
+WORDS = """
+    ld.param.u64 ld.param.v2.u32 ld.param ld.global.u32 st.global.v4.b8 st atom.add.u32 add.s64 mov
+    mul.wide.s32 mad.lo.s32 mul.hi.u64 div.s32 shl.b64 bfi.b32 setp.lt.s32 setp cvt.u64.u32 cvt
+    selp.b64 bra brx ret @%p @!%p L: L %p %r , , , ; ; ; [p0] [p1+4] [%r] [%r+-4] {%r,%p} { } 0 -1
+    0x10 %tid.x p0 // .loc cp.async
+"""
+
+
+@SEEDED
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=40))
+def test_made_up_code_is_read_or_refused(words):
+    ptx = f".entry k(.param .u64 p0, .param .u64 p1, .param .u32 p2) {{ {' '.join(words)};\n}}"
+    try:
+        code = read_code(ptx, 0)
+    except ValueError:
+        assert words.count("{") > 0 or "//" in words
+    else:
+        assert all(footprints(code, steps=500))

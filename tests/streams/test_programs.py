@@ -1,0 +1,73 @@
+"""The programs that nvcc builds, on a made-up runtime and driver. Their PTX is real."""
+
+import pytest
+
+from cudadiag.model.policy import Settings
+from cudadiag.pipeline.gate import Gate
+from cudadiag.runner.modes import modes_for
+from tests.cases import UNRECORDED_CASES
+from tests.support import analyze, errors_in
+
+CASES = {c.name: c for c in UNRECORDED_CASES if c.group == "streams" and ".cu" in c.file_name}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_case(nvcc, streaming, name):
+    CASES[name].check(streaming.run_case(CASES[name]).report)
+
+
+NO_PTX = ("-gencode", "arch=compute_90,code=sm_90")
+# Those in which one side fills a buffer, and the other's type or the lack of any choice says how.
+DECIDED_BY_TYPES = ["missing_wait", "two_stages_no_wait", "graph_steps_early_fork"]
+CORRECT = [name for name, case in CASES.items() if case.answer["cause"] is None]
+
+
+@pytest.mark.parametrize("flags", [NO_PTX, ("-G", "-arch=sm_90")], ids=["no PTX", "debug"])
+@pytest.mark.parametrize("name", DECIDED_BY_TYPES + CORRECT)
+def test_with_less_to_go_on(nvcc, streaming, name, flags):
+    report = streaming.run_case(CASES[name], flags=flags).report
+    alarms = [each["cause"] for each in report["diagnostics"] if each["severity"] != "note"]
+    assert alarms == ["stream-race"] * (name in DECIDED_BY_TYPES)
+
+
+def test_a_pair_that_only_the_code_could_decide_is_a_note_with_the_way_to(nvcc, streaming):
+    done = streaming.run_case(CASES["chunked_pipeline"], flags=NO_PTX)
+    (found,) = done.report["diagnostics"]
+    assert (done.returncode, found["severity"], found["confidence"]) == (0, "note", "possible")
+    assert "keep the kernel's PTX" in found["help"][-1]
+
+
+def test_a_recording_gives_the_same_report_with_no_program(nvcc, streaming, tmp_path):
+    options = ["--tool=streamcheck", f"--save={tmp_path / 'saved'}"]
+    report = streaming.run_case(CASES["frame_ring_early_upload"], *options).report
+    assert analyze(tmp_path / "saved")["diagnostics"] == report["diagnostics"] != []
+
+
+def test_the_same_program_is_clean_to_a_mode_that_does_not_look(nvcc, streaming):
+    assert streaming.run_case(CASES["missing_wait"], "--fast").report["diagnostics"] == []
+
+
+def test_a_fault_is_reported_as_under_fast(standin):
+    report = standin.run("--tool=streamcheck", standin.client, "init", "overrun").report
+    assert [found["cause"] for found in errors_in(report)] == ["copy-out-of-range"]
+    assert not any("--fast" in gap for gap in report["gaps"])
+
+
+@pytest.mark.parametrize("other", ["--leaks", "--keep-going", "--fast", "--sanitizer-arg=-x"])
+def test_it_goes_with_no_sanitizer_and_no_other_mode(standin, other):
+    done = standin.run("--tool=streamcheck", other, standin.client)
+    assert (done.returncode, "runs no sanitizer" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "given", "modes"),
+    [
+        ({"leaks": True}, {"tool": "streamcheck"}, ["streamcheck"]),
+        ({"tool": "streamcheck"}, {"leaks": True}, ["memcheck"]),
+        ({"tool": "streamcheck"}, {"fast": True}, ["fast"]),
+        ({}, {"tool": "all"}, ["memcheck", "racecheck", "initcheck", "synccheck"]),
+    ],
+)
+def test_the_command_line_wins_over_the_settings(settings, given, modes):
+    options = Gate(Settings(run=settings)).run_options(given)
+    assert [mode.name for mode in modes_for(options)] == modes
