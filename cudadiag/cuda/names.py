@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from cudadiag.cuda.numbers import number_type
+
 _CLONE = re.compile(r"\[clone [^\]]*\]\s*")
 _OPERATOR = re.compile(r"operator\s*(\(\)|<<=?|>>=?|<=>|<=?|>=?|->)")
 _ELEMENT_SIZES = {
@@ -73,10 +75,12 @@ def pointee(parameter_type: str) -> str:
 
 
 def element_size(type_name: str) -> int:
-    """The size of a built-in or CUDA vector type, or 0 for any other."""
+    """The size of a built-in type, a CUDA vector type or a dtype, or 0 for any other."""
     name = re.sub(r"^(unsigned|signed) ", "", type_name)
     if name.endswith("*"):
         return 8
     if name in _ELEMENT_SIZES:
         return _ELEMENT_SIZES[name]
+    if (number := number_type(name)) and number.dtype == name:
+        return number.size
     return _ELEMENT_SIZES.get(name[:-1], 0) * int(name[-1]) if name[-1:] in tuple("1234") else 0

@@ -124,6 +124,12 @@ class Incident:
     def launch(self) -> Launch | None:
         return (self.call and self.call.launch) or (self.fault and self.fault.launch) or None
 
+    @property
+    def is_launch_certain(self) -> bool:
+        """Whether every launch that fits the evidence had the same arguments."""
+        own = self.launch.arguments if self.launch else ()
+        return all(not rival.launch or rival.launch.arguments == own for rival in self.rivals)
+
     @cached_property
     def kernel(self) -> str:
         """The kernel's short name, or an empty string."""

@@ -11,6 +11,7 @@ from cudadiag.model.report import Diagnostic
 
 # A rule that needs more specific evidence comes before one that would also match with less.
 ORDER = (
+    "argument_mismatch",
     "kernel_hang",
     "sanitizer_failed",
     "fork_after_init",

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from cudadiag.cuda.frames import is_library_file
@@ -16,13 +16,27 @@ _SOURCE_SUFFIX = re.compile(
 )
 
 
-def _excerpt(path: Path, lines: set[int]) -> dict[int, str]:
+def _text(path: Path) -> str | None:
     try:
-        if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
-            return {}
-        text = path.read_text(errors="replace").split("\n")
+        is_readable = path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES
+        return path.read_text(errors="replace") if is_readable else None
     except (OSError, ValueError):
-        return {}
+        return None
+
+
+def kernel_heads(files: Iterable[str], kernels: Collection[str]) -> Iterator[tuple[str, int]]:
+    """The lines on which these files of the user's list the parameters of these C++ kernels."""
+    from cudadiag.read.declarations import declarations
+
+    for file in files:
+        if _SOURCE_SUFFIX.fullmatch(Path(file).suffix) and not is_library_file(file):
+            named = (d for d in declarations(_text(Path(file)) or "") if d.name in kernels)
+            yield from ((file, line) for declaration in named for line in declaration.lines)
+
+
+def _excerpt(path: Path, lines: set[int]) -> dict[int, str]:
+    whole = _text(path)
+    text = [] if whole is None else whole.split("\n")
     wanted = sorted({n for line in lines for n in Location("", line).surroundings()})
     return {n: text[n - 1].rstrip()[:_MAX_LINE_LETTERS] for n in wanted if 0 < n <= len(text)}
 

@@ -1,10 +1,10 @@
 from cudadiag.cuda.names import element_size
+from cudadiag.diagnose.arguments.named import named_pointers
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
 from cudadiag.diagnose.memory.bad_access import access_label, verb
 from cudadiag.diagnose.memory.layouts import bad_layout
-from cudadiag.diagnose.memory.pointers import pointers_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
 
@@ -20,12 +20,9 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     is_global = fault.address is not None and fault.space not in ("shared", "local")
     place = locate(fault.address or 0, incident.process, incident.moment) if is_global else None
     buffer = place.allocation if place else None
-    pointers = (
-        pointers_of(incident.launch, incident.process, incident.moment) if incident.launch else []
-    )
     askew = [
         pointer
-        for pointer in pointers
+        for pointer in named_pointers(incident)
         if pointer.place.allocation
         and (fault.address is None or pointer.place.allocation is buffer)
         and pointer.value % (fault.size or max(element_size(pointer.element), 16))

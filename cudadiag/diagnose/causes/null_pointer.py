@@ -69,11 +69,29 @@ def _through_argument(access: BadAccess) -> Diagnostic | None:
     )
 
 
+def _as_scratch(access: BadAccess) -> Diagnostic | None:
+    """CUB rounds its storage's address up and hides it in a struct, so it is no plain zero."""
+    from cudadiag.diagnose.memory.scratch import bad_scratch
+
+    incident = access.incident
+    scratch = bad_scratch(incident)
+    if scratch is None or scratch.place.kind != "null" or not scratch.place.address:
+        return None
+    return incident.diagnostic(
+        CAUSE,
+        "confirmed" if access.addresses else "likely",
+        f"{incident.kernel_name} {_uses(access)} the pointer {scratch.place.address:#x}",
+        labels=[incident.launch_label("called here")],
+        help=[scratch.user.sizing],
+        error=ILLEGAL_ADDRESS,
+    )
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     access = bad_access(incident)
     if access is None:
         return _in_copy(incident)
-    if found := _through_argument(access):
+    if found := _as_scratch(access) or _through_argument(access):
         return found
     if not access.addresses or (access.place and access.place.kind not in ("null", "unknown")):
         return None

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from cudadiag.cuda.names import element_size
+from cudadiag.diagnose.arguments.named import named_pointers
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import Place, locate
-from cudadiag.diagnose.memory.pointers import Pointer, buffer_of, pointers_of
+from cudadiag.diagnose.memory.pointers import Pointer, buffer_of
 from cudadiag.diagnose.memory.suspects import Suspect, find_suspect
 from cudadiag.diagnose.memory.trapped import feeding_pointers
 from cudadiag.model.events import Fault
@@ -94,7 +95,7 @@ class BadAccess:
             return "its piece of a memory pool"
         if pointer is None or not self.traced:
             return "the nearest allocation"
-        return "its buffer" if pointer.argument is None else f"the buffer in {pointer}"
+        return "its buffer" if pointer.argument is None else pointer.buffer_name
 
     def labels(self, text: str) -> list[Label | None]:
         """The access, the launch and the buffer's allocation. `text` is the access's."""
@@ -184,7 +185,7 @@ def bad_access(incident: Incident) -> BadAccess | None:
     if "misaligned" in fault.problem or fault.problem == "unallocated":
         return None
     launch, process = incident.launch, incident.process
-    pointers = pointers_of(launch, process, incident.moment) if launch else []
+    pointers = named_pointers(incident)
     addresses = [each.address for each in incident.faults if each.address is not None]
     fed = feeding_pointers(fault.instruction, pointers)
     is_direct = fault.instruction is not None and not fault.instruction.is_indirect

@@ -2,12 +2,13 @@
 
 from cudadiag.cuda.frames import base_name
 from cudadiag.cuda.names import element_size, short_name
+from cudadiag.diagnose.arguments.named import named_pointers
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
 from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, BadAccess, verb
 from cudadiag.diagnose.memory.guards import guards_of
-from cudadiag.diagnose.memory.pointers import integer_arguments, pointers_of
+from cudadiag.diagnose.memory.pointers import integer_arguments
 from cudadiag.diagnose.memory.trapped import trapping_edges
 from cudadiag.model.events import Fault
 from cudadiag.model.report import BufferUse, Confidence, Diagnostic
@@ -51,7 +52,7 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
     assert fault.nearest and fault.address is not None
     start, size = fault.nearest
     buffer = locate(start, process, fault.moment).allocation
-    pointers = pointers_of(fault.launch, process, incident.moment) if fault.launch else []
+    pointers = named_pointers(incident) if fault.launch else []
     given = next((p for p in pointers if buffer and p.place.allocation is buffer), None)
     element = given.element if given else ""
     unit = element_size(element) or 1
@@ -60,7 +61,7 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
         f"{'index' if element_size(element) else 'bytes'} {span_text(first // unit, last // unit)}"
     )
     who = incident.kernel_name if fault.launch else "a kernel"
-    name = f"the buffer in {given}" if given and given.argument is not None else "a buffer"
+    name = given.buffer_name if given and given.argument is not None else "a buffer"
     what = f"{where}, before the start" if before else "past the end"
     is_sure = given is not None and incident.call is not None and not incident.rivals
     confidence: Confidence = "confirmed" if is_sure else "likely" if fault.launch else "possible"

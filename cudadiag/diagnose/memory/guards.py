@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.pointers import integer_arguments
 from cudadiag.diagnose.source_text import call_arguments, without_comments
+from cudadiag.model.trace import Launch
 
 _LINES_SEARCHED = 44
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
@@ -29,7 +30,7 @@ class Guards:
     lacks_mask: bool
 
 
-def _function_so_far(incident: Incident) -> str:
+def function_so_far(incident: Incident) -> str:
     """From the head of the function, as far as the excerpt reaches, to the faulting line."""
     code = without_comments(incident.code_around(incident.access, before=_LINES_SEARCHED))
     lines = code.split("\n")
@@ -37,16 +38,9 @@ def _function_so_far(incident: Incident) -> str:
     return "\n".join(lines[head:])
 
 
-def known_values(incident: Incident, function: str) -> dict[str, int]:
-    """Empty unless the launch is known, and its arguments pair up with the parameters."""
-    launch = incident.launch
-    declared = call_arguments(function, incident.kernel) if _HEAD.search(function) else []
-    if launch is None or not declared:
-        return {}
-    if any(
-        rival.launch and rival.launch.arguments != launch.arguments for rival in incident.rivals
-    ):
-        return {}
+def parameter_names(launch: Launch, function: str, kernel: str) -> list[str]:
+    """Empty unless the launch's arguments pair up with the parameters in the function's head."""
+    declared = call_arguments(function, kernel) if _HEAD.search(function) else []
     arguments = list(launch.arguments)
     if function.lstrip().startswith("def"):
         names = [re.split(r"\W", text)[0] for text in declared if text and "constexpr" not in text]
@@ -55,8 +49,14 @@ def known_values(incident: Incident, function: str) -> dict[str, int]:
             arguments = arguments[:-1] if arguments[-1:] == [bytes(8)] else arguments
     else:
         names = [(_NAME.findall(text.partition("=")[0]) or [""])[-1] for text in declared]
-    if len(names) != len(arguments):
+    return names if len(names) == len(arguments) else []
+
+
+def known_values(incident: Incident, function: str) -> dict[str, int]:
+    launch = incident.launch
+    if launch is None or not incident.is_launch_certain:
         return {}
+    names = parameter_names(launch, function, incident.kernel)
     integers = integer_arguments(launch).items()
     return {names[at]: value for at, value in integers if at < len(names) and abs(value) < 1 << 32}
 
@@ -80,7 +80,7 @@ def _mask(statement: str, operation: str) -> str | None:
 
 
 def guards_of(incident: Incident) -> Guards:
-    function = _function_so_far(incident)
+    function = function_so_far(incident)
     values, assigned = known_values(incident, function), dict[str, str]()
     for name, expression in _ASSIGNMENT.findall(function):
         assigned[name] = f"{assigned.get(name, '')} ; {expression}"

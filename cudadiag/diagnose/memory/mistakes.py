@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from cudadiag.diagnose.arguments.named import argument_name
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import signed
 from cudadiag.diagnose.memory.bad_access import BadAccess
@@ -66,10 +67,9 @@ def _count_mistake(access: BadAccess, buffer: Allocation, count: int) -> Mistake
     arguments = integer_arguments(incident.launch) if incident.launch else {}
     made_with = incident.code_around(incident.line_of(buffer.made))
     for position, value in arguments.items():
+        name = argument_name(incident, position)
         if element > 1 and value == buffer.size:
-            note = (
-                f"argument {position + 1} is {value:,}, the buffer's size in bytes, not in elements"
-            )
+            note = f"{name} is {value:,}, the buffer's size in bytes, not in elements"
             if "sizeof" in made_with:
                 return Mistake(note, f"pass the number of elements, {count:,}")
             return Mistake(
@@ -79,8 +79,8 @@ def _count_mistake(access: BadAccess, buffer: Allocation, count: int) -> Mistake
             )
         if count > 0 and any(value == count * size for size in TYPE_SIZES if size < element):
             return Mistake(
-                f"the buffer has {buffer.size // value} bytes for each of the {value:,} in argument"
-                f" {position + 1}, but an element takes {element}",
+                f"the buffer has {buffer.size // value} bytes for each of the {value:,} in {name},"
+                f" but an element takes {element}",
                 f"check the type in the allocation's `sizeof`: {value:,} elements need"
                 f" {value * element:,} bytes",
             )

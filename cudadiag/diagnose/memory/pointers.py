@@ -13,7 +13,8 @@ class Pointer:
     """A pointer that a kernel was given.
 
     `field` is its offset inside a struct argument. `upload` is the copy that put it into device
-    memory. `declared` says that the signature calls it a pointer, so a zero is a null.
+    memory. `declared` says that the signature calls it a pointer, so a zero is a null. `name` is
+    its parameter's, and `number` its place in the user's own call, where those are known.
     """
 
     place: Place
@@ -23,6 +24,8 @@ class Pointer:
     element: str = ""
     declared: bool = False
     read_only: bool = False
+    name: str = ""
+    number: int = 0
 
     @property
     def value(self) -> int:
@@ -38,13 +41,18 @@ class Pointer:
         """Whether what it points to may hold further pointers."""
         return self.declared and (self.element.endswith("*") or not element_size(self.element))
 
+    @property
+    def buffer_name(self) -> str:
+        return f"`{self.name}`" if self.name and self.field is None else f"the buffer in {self}"
+
     def __str__(self) -> str:
         if self.upload:
             return "a pointer inside data copied to the GPU"
         if self.argument is None:
             return "a pointer"
         inside = "" if self.field is None else f"the field at byte {self.field} of "
-        return f"{inside}argument {self.argument + 1}"
+        place = f"argument {self.number or self.argument + 1}"
+        return f"{inside}`{self.name}` ({place})" if self.name else inside + place
 
 
 def argument_types(launch: Launch) -> list[str]:

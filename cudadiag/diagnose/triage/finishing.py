@@ -100,8 +100,18 @@ def _checks(found: Diagnostic, finding: Finding) -> Iterator[Consequence]:
             yield Consequence(STALE, check.error, message, check.site, check.count)
 
 
+def _in_users_terms(found: Diagnostic, incident: Incident) -> Diagnostic:
+    if not (incident.fault or incident.sides):
+        return found
+    from cudadiag.diagnose.arguments.context import with_arguments
+    from cudadiag.diagnose.memory.scratch import with_scratch
+
+    return with_arguments(with_scratch(found, incident), incident)
+
+
 def finish(finding: Finding) -> Diagnostic:
-    found, incident = weigh(finding), finding.incident
+    incident = finding.incident
+    found = _in_users_terms(weigh(finding), incident)
     frames = user_frames(incident.stack, incident.kernel)
     if found.severity == "error":
         found = replace(found, consequences=(*found.consequences, *_checks(found, finding)))

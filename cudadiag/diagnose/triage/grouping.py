@@ -133,7 +133,12 @@ def group(evidence: Evidence) -> list[Incident]:
     # A program may print anything, so its output counts only where the run bears it out.
     if _bear_out_an_assert(incidents):
         assertions += [event for event in evidence.printed if isinstance(event, Assertion)]
-    return _add_assertions(incidents, list(map(join_assertion, _group(assertions, evidence))))
+    incidents = _add_assertions(incidents, list(map(join_assertion, _group(assertions, evidence))))
+    if evidence.arguments is None:
+        return incidents
+    from cudadiag.diagnose.arguments.mismatches import mismatched_launches
+
+    return [*mismatched_launches(evidence), *incidents]
 
 
 def group_printed(evidence: Evidence) -> list[Incident]:

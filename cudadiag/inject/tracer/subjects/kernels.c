@@ -1,17 +1,10 @@
 // Learns each kernel's name and parameters, so that a launch has a name and argument bytes.
-#include "subjects.h"
+#include "kernel_layout.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { KERNEL_SLOTS = 1 << 13, MAX_PARAMETERS = 96, MAX_NAME = 4096 };
-
-struct layout {
-  uint32_t id, count;
-  struct {
-    uint16_t offset, size;
-  } parameters[MAX_PARAMETERS];
-};
+enum { KERNEL_SLOTS = 1 << 13 };
 
 static struct kernel {
   word handle, generation;
@@ -160,6 +153,25 @@ void prepare_kernel(word handle) {
   if (wanted) learn_kernel(handle, false, &layout);
 }
 
+char *known_kernel(word handle, struct layout *layout) {
+  lock_trace();
+  struct kernel *kernel = kernel_for(handle);
+  bool is_known = kernel->name && kernel->has_layout && kernel->generation == generation;
+  char *name = is_known ? strdup(kernel->name) : NULL;
+  *layout = kernel->layout;
+  unlock_trace();
+  return name;
+}
+
+bool find_argument_buffer(void **extra, const void **buffer, size_t *size) {
+  const size_t *given = NULL;
+  for (*buffer = NULL; extra && (word)extra[0] != LAUNCH_END; extra += 2) {
+    if ((word)extra[0] == LAUNCH_BUFFER) *buffer = extra[1];
+    if ((word)extra[0] == LAUNCH_BUFFER_SIZE) given = extra[1];
+  }
+  return *buffer && given && (*size = *given, true);
+}
+
 static void copy_arguments(struct call *call, const struct layout *layout, void **arguments,
                            void **extra) {
   for (uint32_t i = 0; arguments && i < layout->count; ++i) {
@@ -169,15 +181,11 @@ static void copy_arguments(struct call *call, const struct layout *layout, void 
     call->bytes = call->scratch;
     call->byte_count = at + size;
   }
-  const void *buffer = NULL;
-  const size_t *size = NULL;
-  for (; !arguments && extra && (word)extra[0] != LAUNCH_END; extra += 2) {
-    if ((word)extra[0] == LAUNCH_BUFFER) buffer = extra[1];
-    if ((word)extra[0] == LAUNCH_BUFFER_SIZE) size = extra[1];
-  }
-  if (buffer && size) {
+  const void *buffer;
+  size_t size;
+  if (!arguments && find_argument_buffer(extra, &buffer, &size)) {
     call->bytes = buffer;
-    call->byte_count = LEAST(*size, MAX_ARGUMENT_BYTES);
+    call->byte_count = LEAST(size, MAX_ARGUMENT_BYTES);
   }
 }
 

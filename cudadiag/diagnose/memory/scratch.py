@@ -1,0 +1,147 @@
+"""Tells when the memory that a library's call missed is its temporary storage or workspace."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from cudadiag.cuda import workspaces
+from cudadiag.cuda.frames import is_library
+from cudadiag.cuda.names import qualified_name
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.memory.addresses import Place, locate
+from cudadiag.diagnose.memory.bad_access import bad_access
+from cudadiag.diagnose.memory.pointers import argument_types
+from cudadiag.diagnose.source_text import call_arguments, without_comments
+from cudadiag.model.report import Diagnostic
+from cudadiag.model.trace import Allocation
+
+_NULLS = ("nullptr", "NULL", "0")
+_ALLOCATED = re.compile(r"cu(?:da)?M(?:emA|a)lloc\w*\s*\(\s*(?:\([\w\s*]*\)\s*)?&\s*([\w.>-]+)")
+_CAST = re.compile(r"^(?:\([\w\s*]*\)|\w+_cast<[\w\s*]*>\()\s*|\)$")
+_STATES = {
+    "null": "is null", "freed": "was already freed", "host": "is host memory",
+    "symbol": "is host memory",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Scratch:
+    """`place` is where the library's pointer into it leads, or else the `buffer` that it is."""
+
+    user: workspaces.User
+    place: Place
+    buffer: Allocation | None = None
+
+
+def _cub_user(incident: Incident) -> workspaces.User | None:
+    """The outermost of the library's functions is the one that the user called."""
+    names = [qualified_name(frame.function) for frame in incident.stack if is_library(frame)]
+    own = [name for name in names if name.startswith(("cub::", "thrust::"))]
+    kernel = qualified_name(incident.launch.kernel.signature) if incident.launch else ""
+    if not own and not kernel.startswith("cub::"):
+        return None
+    return workspaces.cub_user(own[-1] if own else "", _statement(incident))
+
+
+def _statement(incident: Incident) -> str:
+    """A compiler may give a call any of its lines."""
+    lines = without_comments(incident.code_around(incident.site, before=3, after=3)).split("\n")
+    above, rest = "\n".join(lines[:3]), "\n".join(lines[3:])
+    return re.split(r"[;{}]", above)[-1] + "\n" + rest.partition(";")[0]
+
+
+def _in_cub_kernel(incident: Incident, user: workspaces.User) -> Scratch | None:
+    """The launch's own arguments show it."""
+    access, launch = bad_access(incident), incident.launch
+    if access is None or launch is None:
+        return None
+    positions = workspaces.scratch_positions(incident.kernel, argument_types(launch))
+    words = {at: launch.arguments[at][:8] for at in positions}
+    places = {
+        at: locate(int.from_bytes(word, "little"), incident.process, incident.moment)
+        for at, word in words.items()
+        if len(word) == 8 and any(word)  # CUB leaves null the parts that it does not need
+    }
+    if bad := next((place for place in places.values() if place.kind in _STATES), None):
+        is_elsewhere = access.place is not None and access.place.kind != bad.kind
+        return None if is_elsewhere else Scratch(user, bad, bad.allocation)
+    suspect, buffer = access.suspect, access.buffer
+    if not (suspect and buffer) or suspect.contested:
+        return None
+    # Its later parts may begin past the end.
+    is_in_it = any(buffer.holds(place.address) for place in places.values())
+    is_after_it = not access.traced and any(place.kind == "unknown" for place in places.values())
+    return Scratch(user, suspect.pointer.place, buffer) if is_in_it or is_after_it else None
+
+
+def _missed_buffer(incident: Incident) -> Allocation | None:
+    if access := bad_access(incident):
+        is_freed = access.place is not None and access.place.kind == "freed"
+        is_sure = access.suspect is not None and not access.suspect.contested
+        freed = access.place.allocation if access.place and is_freed else None
+        return access.buffer if access.buffer and is_sure else freed
+    sides = (side for side in incident.sides if side.overruns or side.place.kind == "freed")
+    return next((side.buffer or side.place.allocation for side in sides), None)
+
+
+def _in_cub_memset(incident: Incident, user: workspaces.User) -> Scratch | None:
+    """A radix sort begins by clearing its counters."""
+    is_sort = any("RadixSort" in frame.function for frame in incident.stack if is_library(frame))
+    if not is_sort or len(incident.sides) != 1:
+        return None
+    side = incident.sides[0]
+    return (
+        Scratch(user, side.place, side.buffer)
+        if side.overruns or side.place.kind in _STATES
+        else None
+    )
+
+
+def _by_variable(incident: Incident, user: workspaces.User) -> Scratch | None:
+    """No call that succeeds is traced, so the source must show which buffer is the workspace."""
+    buffer, access = _missed_buffer(incident), bad_access(incident)
+    made_at = incident.line_of(buffer.made) if buffer else None
+    code = incident.code_around(made_at, after=3) if user.setter else _statement(incident)
+    arguments = call_arguments(code, user.setter or user.function)
+    if not -len(arguments) <= user.position < len(arguments):
+        return None
+    given = _CAST.sub("", arguments[user.position])
+    if given in _NULLS and access and access.place and access.place.kind == "null":
+        return Scratch(user, Place("null", 0))
+    if not (buffer and made_at) or _ALLOCATED.findall(without_comments(made_at.code)) != [given]:
+        return None
+    is_freed = buffer.is_freed_at(incident.moment)
+    return Scratch(user, Place("freed" if is_freed else "live", buffer.address, buffer), buffer)
+
+
+@lru_cache(maxsize=8)
+def bad_scratch(incident: Incident) -> Scratch | None:
+    if not (incident.fault or incident.sides) or incident.access:
+        return None
+    if user := _cub_user(incident):
+        found = _in_cub_kernel(incident, user) or _in_cub_memset(incident, user)
+    else:
+        user, found = workspaces.library_user(_statement(incident)), None
+    return found or (_by_variable(incident, user) if user else None)
+
+
+def with_scratch(found: Diagnostic, incident: Incident) -> Diagnostic:
+    """Says it of the call that the user wrote, and not of a kernel that they never saw."""
+    scratch = bad_scratch(incident)
+    if scratch is None:
+        return found
+    user, place, buffer = scratch.user, scratch.place, scratch.buffer
+    state = _STATES.get(place.kind, "is too small")
+    size = f", at {buffer.size:,} bytes" if buffer and place.kind not in _STATES else ""
+    offset = "; only null itself asks for the size, and this pointer is null plus an offset"
+    return replace(
+        found,
+        message=f"the {user.noun} given to {user.name} {state}{size}",
+        notes=(found.message + offset * (place.kind == "null" and place.address > 0),)
+        + (() if place.kind == "null" else found.notes),
+        help=(
+            "keep it allocated until the call's work on the GPU has ended"
+            if place.kind == "freed"
+            else user.sizing,
+        ),
+    )
