@@ -3,14 +3,15 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
-from cudadiag.cuda.frames import is_library, user_line
+from cudadiag.cuda.frames import calling_library, is_library, user_line
 from cudadiag.cuda.names import short_name
 from cudadiag.cuda.numbers import number_type
-from cudadiag.diagnose.arguments.fit import misfits, parameter_at
+from cudadiag.diagnose.arguments.fit import integer_of, misfits, parameter_at
 from cudadiag.diagnose.incident import Incident
 from cudadiag.model.arguments import NotedLaunch
 from cudadiag.model.events import Event
 from cudadiag.model.evidence import Evidence
+from cudadiag.model.frames import Stack
 from cudadiag.model.gpu import Kernel
 from cudadiag.model.trace import Call, Launch, Process
 
@@ -33,6 +34,8 @@ def _is_proved(noted: NotedLaunch, call: Call, process: Process) -> bool:
     if noted.flaw.kind == "missing":
         # The tracer cannot read some memory that the driver can.
         return call in process.unfinished and not process.exited
+    if calling_library(call.stack):
+        return False
     # A struct may be passed beside one of its own members.
     kind = parameter_at(noted, noted.flaw.position).type
     return noted.flaw.kind != "overlap" or not kind or kind[-1] == "*" or bool(number_type(kind))
@@ -59,12 +62,16 @@ def _wrong_calls(evidence: Evidence) -> Iterator[tuple[NotedLaunch, Call, Proces
             )
 
 
+def _line(stack: Stack, kernel: str) -> Hashable:
+    line = user_line(stack, kernel)
+    return (line.file, line.line) if line else stack
+
+
 def mismatched_launches(evidence: Evidence) -> Iterator[Incident]:
     """One for each kernel and line."""
     places: dict[Hashable, list[tuple[NotedLaunch, Call, Process]]] = {}
     for noted, call, process in sorted(_wrong_calls(evidence), key=lambda found: found[0].time):
-        line = user_line(call.stack, noted.kernel)
-        place = short_name(noted.kernel), (line.file, line.line) if line else call.stack
+        place = short_name(noted.kernel), _line(call.stack, noted.kernel)
         places.setdefault(place, []).append((noted, call, process))
     for group in places.values():
         noted, call, process = group[0]
@@ -86,3 +93,39 @@ def mismatch_in(incident: Incident) -> NotedLaunch | None:
         return None
     same = (n for n in known.launches if (n.pid, n.time) == (incident.process.pid, call.time))
     return next((n for n in same if n.flaw and n.flaw.kind != "overlap"), None)
+
+
+def _arrived_by_luck(noted: NotedLaunch, launch: Launch | None) -> bool:
+    """Too short an integer arrives whole if zeros lie beside it, and then it explains no fault."""
+    data, wrong = launch.arguments if launch else (), misfits(noted)
+    is_whole = len(data) == len(noted.sizes) <= len(noted.given)
+    return is_whole and all(
+        how == "narrow" and int.from_bytes(data[at], "little") == integer_of(noted.given[at])
+        for at, how in wrong.items()
+    )
+
+
+def _wrong_arrays(noted: NotedLaunch) -> list[Hashable]:
+    """Empty if anything else is wrong with the launch."""
+    wrong = misfits(noted) if len(noted.given) == len(noted.sizes) else {}
+    arrays = [noted.given[at] for at, how in wrong.items() if how == "elements"]
+    is_all = len(arrays) == len(wrong) and all(array.address for array in arrays)
+    return [(noted.pid, array) for array in arrays] if is_all else []
+
+
+def effects_of(incident: Incident, noted: NotedLaunch) -> Iterator[Hashable]:
+    """The marks of whatever would follow from a mismatch."""
+    yield from _wrong_arrays(noted)
+    if not _arrived_by_luck(noted, incident.launch):
+        # With no kernel, it is the host that stumbled over the list.
+        yield from ((kernel, incident.site) for kernel in (incident.kernel, "") if incident.site)
+        yield incident.kernel, None
+
+
+def marks_of(incident: Incident) -> list[Hashable]:
+    first = incident.first
+    if isinstance(first, Mismatch):
+        arrays = _wrong_arrays(first.noted)
+        return arrays if len(arrays) == 1 else []
+    is_lost = bool(incident.kernel) and incident.call is None and not incident.site
+    return [(incident.kernel, incident.site)] if incident.site or is_lost else []

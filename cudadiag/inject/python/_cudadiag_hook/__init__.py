@@ -40,8 +40,8 @@ def _run_step(file: str, module: Any) -> None:
     attempt(step, f"follow {file}", pool_of=_POOLS.get(file, ""))
 
 
-def _act_on(module: Any) -> None:
-    for file in _STEPS.pop(module.__name__):
+def _act_on(name: str, module: Any) -> None:
+    for file in _STEPS.pop(name):
         _run_step(file, module)
 
 
@@ -60,10 +60,11 @@ class _ImportWatcher:
             return spec
 
         def execute_then_act(module: Any) -> None:
+            # One loader may serve many modules, and cuda.core renames itself as it runs.
+            is_wanted = module.__name__ == name
             execute(module)
-            # One loader may serve many modules.
-            if module.__name__ == name and name in _STEPS:
-                _act_on(module)
+            if is_wanted and name in _STEPS:
+                _act_on(name, module)
 
         loader.exec_module = execute_then_act
         return spec

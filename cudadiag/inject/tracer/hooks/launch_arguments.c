@@ -60,9 +60,11 @@ static bool find_short_buffer(const struct layout *layout, void **extra, char *f
   const void *buffer;
   size_t size;
   if (!find_argument_buffer(extra, &buffer, &size)) return false;
-  for (uint32_t i = 0; i < layout->count; ++i)
-    if ((size_t)layout->parameters[i].offset + layout->parameters[i].size > size)
-      return say(flaw, "short-buffer", i, size);
+  for (uint32_t i = 0; i < layout->count; ++i) {
+    // NCCL, for one, passes only as much of a large struct as its kernel will read.
+    size_t needed = LEAST(layout->parameters[i].size, sizeof(word));
+    if (layout->parameters[i].offset + needed > size) return say(flaw, "short-buffer", i, size);
+  }
   return false;
 }
 
@@ -77,7 +79,8 @@ static bool find_bad_entry(const struct layout *layout, void **arguments, char *
   // Another argument's variable begins inside the bytes that are read for this one.
   for (uint32_t i = 0; i < count; ++i)
     for (uint32_t j = 0; j < count && layout->parameters[i].size == 8; ++j)
-      if (entries[j] == entries[i] + 4) return say(flaw, "overlap", i, 4);
+      if (entries[j] == entries[i] + 4 && layout->parameters[j].size >= 4)
+        return say(flaw, "overlap", i, 4);
   return false;
 }
 
