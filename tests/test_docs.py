@@ -34,6 +34,7 @@ NO_PROGRAM = {
     "no-peer-access",
     "host-shm-full",
     "library-argument",
+    "argument-mismatch",
     "device-pointer-on-host",
 }
 

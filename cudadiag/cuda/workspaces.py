@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 
 class User(NamedTuple):
-    """A function that uses scratch memory. It is the argument at `position`, of that function or
-    of its `setter`."""
+    """A function whose scratch memory is its argument at `position`, or its `setter`'s."""
 
     function: str
     noun: str
     position: int
     sizing: str
     setter: str = ""
+
+    @property
+    def is_given_scratch(self) -> bool:
+        """Whether every call has some from the program. The others mostly find their own."""
+        return not self.setter and self.function.startswith(("cu", "Device"))
 
     @property
     def name(self) -> str:
@@ -72,19 +76,13 @@ def scratch_positions(kernel: str, types: list[str]) -> list[int]:
     return [at for at, kind in enumerate(types) if at in listed or "TileState<" in kind]
 
 
-def cub_user(function: str, statement: str) -> User:
-    """`function` is the outermost on the stack, which inlining may have hidden."""
-    written = re.search(
-        r"\b(Device[A-Z]\w+::\w+|thrust::\w+(?=\s*\(\s*thrust::cuda::par))", statement
-    )
-    parts = function.split("::")
-    if len(parts) > 2 and parts[0] == "cub" and parts[-2].startswith("Device"):
-        name = "::".join(parts[-2:])
-    elif parts[0] == "thrust" and len(parts) <= 3:
-        name = f"thrust::{parts[-1]}"
-    else:
-        name = written[1] if written else ""
-    return User(name, _TEMPORARY, 0, _THRUST if name.startswith("thrust") else _CUB)
+def cub_user(statement: str) -> User:
+    """The stack may lack the function that the user called, and Thrust calls CUB's itself."""
+    if written := re.search(r"\bDevice(?!For|Transform)[A-Z]\w+::\w+", statement):
+        return User(written[0], _TEMPORARY, 0, _CUB)
+    if written := re.search(r"\b(thrust::\w+)\s*\(\s*(thrust::cuda::par|\w*policy)", statement):
+        return User(written[1], _TEMPORARY, 0, _THRUST)
+    return User("", _TEMPORARY, 0, _THRUST if "thrust::" in statement else _CUB)
 
 
 def library_user(statement: str) -> User | None:

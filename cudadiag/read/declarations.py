@@ -32,6 +32,7 @@ _CASTS = re.compile(
     r"|__[a-z]+_as_([a-z]+)\b)[\s(&]{0,20}(\w+)"
 )
 _INTRINSIC_TYPES = {"uint": "unsigned int", "ushort": "unsigned short", "longlong": "long long"}
+_FLOAT_OF = {"int*": "float", "int32_t*": "float", "long long*": "double", "int64_t*": "double"}
 
 
 class Declaration(NamedTuple):
@@ -111,7 +112,10 @@ def _name_and_type(text: str, meanings: dict[str, str]) -> tuple[str, str]:
     return name, kind
 
 
-def _parameters(texts: list[str], body: str, meanings: dict[str, str]) -> Iterator[Parameter]:
+def _parameters(
+    texts: list[str], body: str, meanings: dict[str, str], punned: set[str]
+) -> Iterator[Parameter]:
+    """The code takes the bits of the `punned` types, so an array of integers may hold those."""
     casts: dict[str, set[str]] = {}
     for old, new, bits, name in _CASTS.findall(body):
         target = _INTRINSIC_TYPES.get(bits, bits) or _expanded(old or new, meanings)
@@ -121,13 +125,15 @@ def _parameters(texts: list[str], body: str, meanings: dict[str, str]) -> Iterat
     for text in texts:
         name, kind = _name_and_type(text, meanings)
         is_used = name in words or (may_be_in_macro and bool(name))
-        yield Parameter(name, kind, is_used, tuple(sorted(casts.get(name, ()))))
+        views = casts.get(name, set()) | punned & {_FLOAT_OF.get(kind, "")}
+        yield Parameter(name, kind, is_used, tuple(sorted(views)))
 
 
 def declarations(source: str, options: Iterable[str] = ()) -> Iterator[Declaration]:
     """`options` are the compiler's. A kernel's body is taken to reach to the next kernel."""
     code = _NOISE.sub(lambda noise: " " + "\n" * noise[0].count("\n"), source)
     meanings = _meanings(code, options)
+    punned = {kind for kind in ("float", "double") if f"__{kind}_as_" in code}
     before, *kernels = code.split("__global__")
     line = 1 + before.count("\n")
     for text in kernels:
@@ -137,5 +143,7 @@ def declarations(source: str, options: Iterable[str] = ()) -> Iterator[Declarati
             texts, end = found
             texts = [] if texts in ([""], ["void"]) else texts
             lines = range(line, line + text.count("\n", 0, end) + 1)
-            yield Declaration(name[1], lines, tuple(_parameters(texts, text[end:], meanings)))
+            yield Declaration(
+                name[1], lines, tuple(_parameters(texts, text[end:], meanings, punned))
+            )
         line += text.count("\n")

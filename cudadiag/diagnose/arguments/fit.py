@@ -30,16 +30,15 @@ def _may_hold(held: Number, read: Number, dimensions: int) -> bool:
         return True
     if held.kind not in ("float", "complex") and read.kind not in ("float", "complex"):
         # Another sign, or short integers that are loaded a word at a time.
-        is_packed = held.kind != "bool" and held.size <= 2 and read.kind == "uint"
-        is_raw = held.kind != "bool" and held.size == dimensions == 1
-        return held.size == read.size or (is_packed and held.size < read.size) or is_raw
+        is_short = held.size == 1 or (held.size == 2 and read.kind == "uint")
+        return held.size == read.size or (held.is_integer and is_short and held.size < read.size)
     if held.is_integer:
         # Bytes with no shape are raw storage, and 16-bit integers stand in for a missing float.
         return held.size == dimensions == 1 or held.size == read.size == 2
     if read.is_integer:
         is_bits = read.kind == "uint" and held.size <= read.size
         return held.kind != "bool" and (is_bits or held.size == read.size == 2)
-    if held.kind != read.kind:  # a complex number's parts, or the reverse
+    if {held.kind, read.kind} == {"complex", "float"}:  # its parts, or the reverse
         whole, part = (held, read) if held.kind == "complex" else (read, held)
         return whole.size == 2 * part.size
     return (held.dtype, read.dtype) == ("float16", "bfloat16")  # which NumPy does not have

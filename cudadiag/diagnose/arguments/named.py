@@ -1,8 +1,9 @@
 """The arguments of an incident's launch, by the names and types that the user gave them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from cudadiag.cuda.kernels import kernel_wrapper
 from cudadiag.cuda.names import element_size, parameter_types, short_name
@@ -17,10 +18,10 @@ from cudadiag.model.trace import Launch
 _NUMBA_ARRAY = re.compile(r"Array<([\w ]+), (\d{1,2}), .*>")
 # Numba passes two unused words, the count and the element's size before an array's address.
 _NUMBA_DATA = 4
+_LONGEST_KERNEL = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class Argument:
+class Argument(NamedTuple):
     """`number` counts from 1 as the user's call does. `element` is what it points to."""
 
     number: int
@@ -54,12 +55,16 @@ def _notes_on_kernel(incident: Incident, launch: Launch) -> list[NotedLaunch]:
 
 
 def noted_launch(incident: Incident) -> NotedLaunch | None:
-    """What Python said of this very launch."""
+    """What Python said of this very launch, unless it said otherwise of one that fits as well."""
     call = incident.call
     if call is None or call.launch is None:
         return None
-    same = (n for n in _notes_on_kernel(incident, call.launch) if n.time == call.time)
-    return next((noted for noted in same if _is_borne_out(noted, call.launch)), None)
+    by_time = {noted.time: noted for noted in _notes_on_kernel(incident, call.launch)}
+    own = by_time.get(call.time)
+    if own is None or not _is_borne_out(own, call.launch):
+        return None
+    others = (by_time.get(rival.time, own) for rival in incident.rivals)
+    return own if all(other.given == own.given for other in others) else None
 
 
 def _from_python(incident: Incident, launch: Launch) -> Arguments:
@@ -117,9 +122,10 @@ def _declared_in_cpp(incident: Incident) -> tuple[Parameter, ...]:
     if place is None:
         return ()
     lines = incident.evidence.sources.get(place.file, {})
-    above = "\n".join(lines[number] for number in sorted(lines) if number <= place.line)
-    heads = list(declarations(above))
-    return heads[-1].parameters if heads and heads[-1].name == incident.kernel else ()
+    above = range(place.line, max(place.line - _LONGEST_KERNEL, 0), -1)
+    start = next((number for number in above if "__global__" in lines.get(number, "")), place.line)
+    head = next(declarations(incident.code_around(place, before=place.line - start, after=3)), None)
+    return head.parameters if head and head.name == incident.kernel and head.lines[0] == 1 else ()
 
 
 def _from_source(incident: Incident, launch: Launch) -> Arguments:
@@ -143,7 +149,7 @@ def arguments_of(incident: Incident) -> Arguments:
     found = found or _from_source(incident, launch)
     if incident.is_launch_certain:
         return found
-    return {at: replace(argument, value="", array=None) for at, argument in found.items()}
+    return {at: argument._replace(value="", array=None) for at, argument in found.items()}
 
 
 def argument_name(incident: Incident, position: int) -> str:

@@ -139,6 +139,12 @@ def _swap(launch: NotedLaunch, positions: list[int]) -> str:
     return f"swap the arguments for {_name(launch, first)} and {_name(launch, second)}"
 
 
+def _is_same_width(launch: NotedLaunch, position: int) -> bool:
+    """A kernel that only moves such elements does no harm."""
+    names = launch.given[position].dtype, parameter_at(launch, position).type[:-1]
+    return len({number.size for number in map(number_type, names) if number}) == 1
+
+
 def _flawed(launch: NotedLaunch, flaw: Flaw) -> Account:
     takes, name = f"takes {counted(len(launch.sizes), 'argument')}", _name(launch, flaw.position)
     if flaw.kind == "missing":
@@ -177,4 +183,5 @@ def account_of(launch: NotedLaunch) -> Account:
         first,
         [_effect(launch, *wrong[0]), *(f"it also {other}" for other in others)],
         [swap] if swap else [_fix(launch, *each) for each in wrong],
+        is_certain=not all(how == "elements" and _is_same_width(launch, at) for at, how in wrong),
     )

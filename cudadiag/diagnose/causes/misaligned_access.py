@@ -1,9 +1,8 @@
 from cudadiag.cuda.names import element_size
-from cudadiag.diagnose.arguments.named import named_pointers
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
-from cudadiag.diagnose.memory.bad_access import access_label, verb
+from cudadiag.diagnose.memory.bad_access import access_label, pointers_in, verb
 from cudadiag.diagnose.memory.layouts import bad_layout
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.wording import counted
@@ -22,7 +21,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
     buffer = place.allocation if place else None
     askew = [
         pointer
-        for pointer in named_pointers(incident)
+        for pointer in pointers_in(incident)
         if pointer.place.allocation
         and (fault.address is None or pointer.place.allocation is buffer)
         and pointer.value % (fault.size or max(element_size(pointer.element), 16))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from cudadiag.cuda.names import element_size
-from cudadiag.diagnose.arguments.named import named_pointers
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import Place, locate
 from cudadiag.diagnose.memory.pointers import Pointer, buffer_of
@@ -22,6 +21,13 @@ _PLURAL_VERBS = {"read": "read", "write": "write", "atomic": "update"}
 
 def verb(fault: Fault) -> str:
     return _VERBS.get(fault.access, "accesses")
+
+
+def pointers_in(incident: Incident) -> list[Pointer]:
+    """The launch's, with their names. A run with no fault need not load what finds those."""
+    from cudadiag.diagnose.arguments.named import named_pointers
+
+    return named_pointers(incident)
 
 
 def access_label(incident: Incident, text: str) -> Label | None:
@@ -185,7 +191,7 @@ def bad_access(incident: Incident) -> BadAccess | None:
     if "misaligned" in fault.problem or fault.problem == "unallocated":
         return None
     launch, process = incident.launch, incident.process
-    pointers = named_pointers(incident)
+    pointers = pointers_in(incident)
     addresses = [each.address for each in incident.faults if each.address is not None]
     fed = feeding_pointers(fault.instruction, pointers)
     is_direct = fault.instruction is not None and not fault.instruction.is_indirect

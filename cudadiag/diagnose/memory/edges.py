@@ -2,11 +2,10 @@
 
 from cudadiag.cuda.frames import base_name
 from cudadiag.cuda.names import element_size, short_name
-from cudadiag.diagnose.arguments.named import named_pointers
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
-from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, BadAccess, verb
+from cudadiag.diagnose.memory.bad_access import ILLEGAL_ADDRESS, BadAccess, pointers_in, verb
 from cudadiag.diagnose.memory.guards import guards_of
 from cudadiag.diagnose.memory.pointers import integer_arguments
 from cudadiag.diagnose.memory.trapped import trapping_edges
@@ -52,7 +51,7 @@ def damage_diagnostic(incident: Incident, cause: Cause, *, before: bool) -> Diag
     assert fault.nearest and fault.address is not None
     start, size = fault.nearest
     buffer = locate(start, process, fault.moment).allocation
-    pointers = named_pointers(incident) if fault.launch else []
+    pointers = pointers_in(incident) if fault.launch else []
     given = next((p for p in pointers if buffer and p.place.allocation is buffer), None)
     element = given.element if given else ""
     unit = element_size(element) or 1

@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from cudadiag.diagnose.arguments.named import argument_name
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import signed
 from cudadiag.diagnose.memory.bad_access import BadAccess
@@ -63,6 +62,8 @@ def _thread_mistake(access: BadAccess, count: int, *, is_guarded: bool) -> Mista
 
 
 def _count_mistake(access: BadAccess, buffer: Allocation, count: int) -> Mistake | None:
+    from cudadiag.diagnose.arguments.named import argument_name
+
     incident, element = access.incident, access.element
     arguments = integer_arguments(incident.launch) if incident.launch else {}
     made_with = incident.code_around(incident.line_of(buffer.made))

@@ -1,8 +1,8 @@
 """Tells when the memory that a library's call missed is its temporary storage or workspace."""
 
 import re
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
+from typing import NamedTuple
 
 from cudadiag.cuda import workspaces
 from cudadiag.cuda.frames import is_library
@@ -15,6 +15,7 @@ from cudadiag.diagnose.source_text import call_arguments, without_comments
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Allocation
 
+_LOW = 1 << 32
 _NULLS = ("nullptr", "NULL", "0")
 _ALLOCATED = re.compile(r"cu(?:da)?M(?:emA|a)lloc\w*\s*\(\s*(?:\([\w\s*]*\)\s*)?&\s*([\w.>-]+)")
 _CAST = re.compile(r"^(?:\([\w\s*]*\)|\w+_cast<[\w\s*]*>\()\s*|\)$")
@@ -24,8 +25,7 @@ _STATES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
-class Scratch:
+class Scratch(NamedTuple):
     """`place` is where the library's pointer into it leads, or else the `buffer` that it is."""
 
     user: workspaces.User
@@ -34,13 +34,10 @@ class Scratch:
 
 
 def _cub_user(incident: Incident) -> workspaces.User | None:
-    """The outermost of the library's functions is the one that the user called."""
-    names = [qualified_name(frame.function) for frame in incident.stack if is_library(frame)]
-    own = [name for name in names if name.startswith(("cub::", "thrust::"))]
-    kernel = qualified_name(incident.launch.kernel.signature) if incident.launch else ""
-    if not own and not kernel.startswith("cub::"):
-        return None
-    return workspaces.cub_user(own[-1] if own else "", _statement(incident))
+    kernel = incident.launch.kernel.signature if incident.launch else ""
+    names = (kernel, *(frame.function for frame in incident.stack))
+    is_cubs = any(qualified_name(name).startswith("cub::") for name in names)
+    return workspaces.cub_user(_statement(incident)) if is_cubs else None
 
 
 def _statement(incident: Incident) -> str:
@@ -50,27 +47,31 @@ def _statement(incident: Incident) -> str:
     return re.split(r"[;{}]", above)[-1] + "\n" + rest.partition(";")[0]
 
 
+def _place(address: int, incident: Incident) -> Place:
+    """A part of a large storage lies far from its start, also when that is null."""
+    place = locate(address, incident.process, incident.moment)
+    return Place("null", address) if place.kind == "unknown" and address < _LOW else place
+
+
 def _in_cub_kernel(incident: Incident, user: workspaces.User) -> Scratch | None:
     """The launch's own arguments show it."""
     access, launch = bad_access(incident), incident.launch
     if access is None or launch is None:
         return None
     positions = workspaces.scratch_positions(incident.kernel, argument_types(launch))
-    words = {at: launch.arguments[at][:8] for at in positions}
-    places = {
-        at: locate(int.from_bytes(word, "little"), incident.process, incident.moment)
-        for at, word in words.items()
-        if len(word) == 8 and any(word)  # CUB leaves null the parts that it does not need
-    }
-    if bad := next((place for place in places.values() if place.kind in _STATES), None):
-        is_elsewhere = access.place is not None and access.place.kind != bad.kind
-        return None if is_elsewhere else Scratch(user, bad, bad.allocation)
+    words = (launch.arguments[at][:8] for at in positions)
+    # CUB leaves null the parts that it does not need.
+    addresses = [int.from_bytes(word, "little") for word in words if len(word) == 8 and any(word)]
+    places = [_place(address, incident) for address in addresses]
+    if bad := next((place for place in places if place.kind in _STATES), None):
+        hit = _place(access.addresses[0], incident) if access.addresses else bad
+        return Scratch(user, bad, bad.allocation) if hit.kind == bad.kind else None
     suspect, buffer = access.suspect, access.buffer
     if not (suspect and buffer) or suspect.contested:
         return None
-    # Its later parts may begin past the end.
-    is_in_it = any(buffer.holds(place.address) for place in places.values())
-    is_after_it = not access.traced and any(place.kind == "unknown" for place in places.values())
+    is_in_it = any(map(buffer.holds, addresses))
+    # Its later parts may begin past the end, so that no argument leads into it.
+    is_after_it = not access.traced and any(place.kind == "unknown" for place in places)
     return Scratch(user, suspect.pointer.place, buffer) if is_in_it or is_after_it else None
 
 
@@ -114,22 +115,37 @@ def _by_variable(incident: Incident, user: workspaces.User) -> Scratch | None:
     return Scratch(user, Place("freed" if is_freed else "live", buffer.address, buffer), buffer)
 
 
-@lru_cache(maxsize=8)
-def bad_scratch(incident: Incident) -> Scratch | None:
-    if not (incident.fault or incident.sides) or incident.access:
+def _user(incident: Incident) -> workspaces.User | None:
+    """A fault on a line of the user's, as in a functor, is not about the library's memory."""
+    if not (bad_access(incident) or incident.sides) or incident.access:
         return None
-    if user := _cub_user(incident):
-        found = _in_cub_kernel(incident, user) or _in_cub_memset(incident, user)
-    else:
-        user, found = workspaces.library_user(_statement(incident)), None
-    return found or (_by_variable(incident, user) if user else None)
+    return _cub_user(incident) or workspaces.library_user(_statement(incident))
+
+
+def bad_scratch(incident: Incident) -> Scratch | None:
+    user = _user(incident)
+    if user is None:
+        return None
+    found = _in_cub_kernel(incident, user) or _in_cub_memset(incident, user)
+    return found or _by_variable(incident, user)
+
+
+def _with_reminder(found: Diagnostic, incident: Incident) -> Diagnostic:
+    """For a call that takes scratch memory, when the evidence points to no buffer at all."""
+    user, access = _user(incident), bad_access(incident)
+    if not (user and user.is_given_scratch and access) or _missed_buffer(incident):
+        return found
+    if any(map(access.through, _STATES)):
+        return found
+    reminder = f"it may be the {user.noun} of {user.name}; to size that, {user.sizing}"
+    return replace(found, help=(*found.help, reminder))
 
 
 def with_scratch(found: Diagnostic, incident: Incident) -> Diagnostic:
     """Says it of the call that the user wrote, and not of a kernel that they never saw."""
     scratch = bad_scratch(incident)
     if scratch is None:
-        return found
+        return _with_reminder(found, incident)
     user, place, buffer = scratch.user, scratch.place, scratch.buffer
     state = _STATES.get(place.kind, "is too small")
     size = f", at {buffer.size:,} bytes" if buffer and place.kind not in _STATES else ""

@@ -8,4 +8,5 @@ if TYPE_CHECKING:
 
 
 def on_import(trace_rules: Any) -> None:
-    trace_rules.add(__package__)
+    if hasattr(trace_rules, "add"):
+        trace_rules.add(__package__)

@@ -103,11 +103,12 @@ def _tell(note: Note | None, caller: Any) -> Any:
     return kind if is_first else True
 
 
-def _look(describe: Callable[..., Note | None], arguments: Any, keywords: Any, caller: Any) -> Any:
+def _look(describe: Callable[..., Note | None], arguments: Any, keywords: Any) -> Any:
     global _resting_until
     start = perf_counter()
     try:
-        told = _tell(describe(*arguments, **keywords), caller)
+        caller = sys._getframe(1).f_back
+        told = caller and _tell(describe(*arguments, **keywords), caller)
     except TypeError:
         told = False  # the launcher will refuse these arguments in its own words
     except Exception as error:
@@ -122,24 +123,26 @@ def _look(describe: Callable[..., Note | None], arguments: Any, keywords: Any, c
 
 def watched(launcher: Any, describe: Callable[..., Note | None], kernel_at: int = 0) -> Any:
     """`describe` takes the launcher's arguments, of which the one at `kernel_at` is the kernel."""
+    frame_at = sys._getframe
 
     @functools.wraps(launcher)
     def launch(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            line = id(arguments[kernel_at]), frame_at(1).f_lasti
+        except (IndexError, ValueError):
+            line = 0, 0  # the kernel came by its keyword, or no Python code made the call
         told = False
         try:
-            caller = sys._getframe().f_back
-            if caller and len(arguments) > kernel_at:
-                line = id(arguments[kernel_at]), id(caller.f_code), caller.f_lasti
-                is_new = line not in _lines and len(_lines) < _MAX_LINES
-                if is_new:
+            if perf_counter() >= _resting_until or (
+                line not in _lines and len(_lines) < _MAX_LINES
+            ):
+                told = _look(describe, arguments, keywords)
+                if len(_lines) < _MAX_LINES:
                     _lines.add(line)
-                if is_new or perf_counter() >= _resting_until:
-                    told = _look(describe, arguments, keywords, caller)
             return launcher(*arguments, **keywords)
         finally:
             # Some sanitizers keep each launch's frames, and so would keep its arrays alive.
             del arguments, keywords
-            caller = None
             if told and _announce and _announce(None, 0):
                 _kinds.discard(told)  # it never came to a launch
 
