@@ -17,8 +17,13 @@ from cudadiag.model.trace import Allocation
 
 _LOW = 1 << 32
 _NULLS = ("nullptr", "NULL", "0")
-_ALLOCATED = re.compile(r"cu(?:da)?M(?:emA|a)lloc\w*\s*\(\s*(?:\([\w\s*]*\)\s*)?&\s*([\w.>-]+)")
-_CAST = re.compile(r"^(?:\([\w\s*]*\)|\w+_cast<[\w\s*]*>\()\s*|\)$")
+_VARIABLE = r"([A-Za-z_][\w.]*(?:->\w+)*)"
+# The variable that a line allocates: by `cudaMalloc`, or as an object that owns the memory.
+_ALLOCATED = re.compile(
+    rf"cu(?:da)?M(?:emA|a)lloc\w*\s*\([^,&]*&\s*{_VARIABLE}\s*\)?\s*,"
+    rf"|^\s*[\w:]+(?:<[^;()]*>\s*|\s+){_VARIABLE}\s*[({{]|^\s*{_VARIABLE}\.resize\("
+)
+_WRAPPING = re.compile(r"\([\w\s]*\*\)|[\w:]+_cast(<[\w\s*]*>)?|\.(data|get)\(\)|[()\s]")
 _STATES = {
     "null": "is null", "freed": "was already freed", "host": "is host memory",
     "symbol": "is host memory",
@@ -98,6 +103,12 @@ def _in_cub_memset(incident: Incident, user: workspaces.User) -> Scratch | None:
     )
 
 
+def _variable_of(buffer: Allocation | None, incident: Incident) -> str:
+    label = next(filter(None, incident.buffer_labels(buffer)), None)
+    match = _ALLOCATED.search(without_comments(label.location.code)) if label else None
+    return "".join(match.groups("")) if match else ""
+
+
 def _by_variable(incident: Incident, user: workspaces.User) -> Scratch | None:
     """No call that succeeds is traced, so the source must show which buffer is the workspace."""
     buffer, access = _missed_buffer(incident), bad_access(incident)
@@ -106,10 +117,10 @@ def _by_variable(incident: Incident, user: workspaces.User) -> Scratch | None:
     arguments = call_arguments(code, user.setter or user.function)
     if not -len(arguments) <= user.position < len(arguments):
         return None
-    given = _CAST.sub("", arguments[user.position])
+    given = _WRAPPING.sub("", arguments[user.position])
     if given in _NULLS and access and access.place and access.place.kind == "null":
         return Scratch(user, Place("null", 0))
-    if not (buffer and made_at) or _ALLOCATED.findall(without_comments(made_at.code)) != [given]:
+    if not (buffer and given) or _variable_of(buffer, incident) != given:
         return None
     is_freed = buffer.is_freed_at(incident.moment)
     return Scratch(user, Place("freed" if is_freed else "live", buffer.address, buffer), buffer)
@@ -131,11 +142,12 @@ def bad_scratch(incident: Incident) -> Scratch | None:
 
 
 def _with_reminder(found: Diagnostic, incident: Incident) -> Diagnostic:
-    """For a call that takes scratch memory, when the evidence points to no buffer at all."""
-    user, access = _user(incident), bad_access(incident)
-    if not (user and user.is_given_scratch and access) or _missed_buffer(incident):
+    """For a call that takes scratch memory, unless the fault is known to be in other memory."""
+    user, access, buffer = _user(incident), bad_access(incident), _missed_buffer(incident)
+    if not (user and user.is_given_scratch and access) or _variable_of(buffer, incident):
         return found
-    if any(map(access.through, _STATES)):
+    # CUB's kernels show which of their pointers are scratch.
+    if _cub_user(incident) and (buffer or any(map(access.through, _STATES))):
         return found
     reminder = f"it may be the {user.noun} of {user.name}; to size that, {user.sizing}"
     return replace(found, help=(*found.help, reminder))
