@@ -55,8 +55,8 @@ class Flaw:
 class NotedLaunch:
     """`pid` and `time` are those of the traced call. `sizes` are the driver's, for each parameter.
 
-    The first launch of each kind from a line of Python has a `stack`. A launch with a `flaw` has
-    nothing from Python. `constants` were compiled into the kernel.
+    One with a `stack` is the first of its kind from a line of Python, and is to be checked. One
+    with a `flaw` has nothing from Python. `constants` were compiled into the kernel.
     """
 
     pid: int = 0
@@ -70,6 +70,11 @@ class NotedLaunch:
     stack: Stack = ()
     test: str = ""
     flaw: Flaw | None = None
+
+    def __post_init__(self) -> None:
+        is_placed = self.flaw is None or 0 <= self.flaw.position < len(self.sizes)
+        if not is_placed or not all(0 <= size < 1 << 16 for size in self.sizes):
+            raise ValueError("a launch's parameters are impossible")
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,13 +23,6 @@ class _Source:
     options: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _FromSource:
-    """With no `source`, the kernel may be from any that the process compiled."""
-
-    source: int | None = None
-
-
 def _lines(path: Path) -> list[bytes]:
     """The whole ones. A process may have been ended as it wrote the last."""
     try:
@@ -70,7 +63,10 @@ class _Sources:
         return found
 
     def parameters(self, launch: NotedLaunch, source: int | None) -> Parameters:
-        """A C++ name has the types as they were compiled. Only the source has the names."""
+        """A C++ name has the types as they were compiled. Only the source has the names.
+
+        With no `source`, the kernel may be from any that the process compiled.
+        """
         written = self._kernels.get((source, short_name(launch.kernel)), ())
         fitting = [each for each in written if _fits(each, launch.sizes)]
         parameters = fitting[0] if len(fitting) == 1 else ()
@@ -83,14 +79,11 @@ class _Sources:
 
 def _launch(pid: int, line: bytes, sources: _Sources) -> NotedLaunch:
     time, name, sizes, text = line.split(b"\t", 3)
-    launch = replace(
-        msgspec.json.decode(text, type=NotedLaunch),
-        pid=pid,
-        time=int(time),
-        kernel=demangle(name.decode(errors="replace")),
-        sizes=tuple(map(int, sizes.split())),
-    )
-    source = msgspec.json.decode(text, type=_FromSource).source
+    said = msgspec.json.decode(text, type=dict)
+    kernel, layout = demangle(name.decode(errors="replace")), tuple(map(int, sizes.split()))
+    seen = {"pid": pid, "time": int(time), "kernel": kernel, "sizes": layout}
+    launch = msgspec.convert(said | seen, NotedLaunch)
+    source = msgspec.convert(said.get("source"), int | None)
     return replace(launch, parameters=launch.parameters or sources.parameters(launch, source))
 
 

@@ -65,7 +65,7 @@ def _integer_misfit(given: Given, passed: Number, wanted: Number, launcher: str)
         # A bool, and any Python int under PyTorch, is followed by zeros and has no wider form.
         is_padded = passed.kind == "bool" or (launcher == "pytorch" and 0 <= value < 1 << 31)
         return None if is_padded else "narrow"
-    half = 1 << (8 * wanted.size - 1)
+    half = (1 << 8 * wanted.size) // 2
     # A seed or a mask is meant to wrap.
     may_wrap = wanted.kind != "int" or (passed.size == wanted.size and not given.is_plain)
     return None if may_wrap or -half <= value < half or value == 2 * half - 1 else "range"

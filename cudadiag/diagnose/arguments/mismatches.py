@@ -15,6 +15,8 @@ from cudadiag.model.frames import Stack
 from cudadiag.model.gpu import Kernel
 from cudadiag.model.trace import Call, Launch, Process
 
+_SANITIZER_ENDED = "the sanitizer ended"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mismatch(Event):
@@ -22,8 +24,8 @@ class Mismatch(Event):
 
 
 def _is_wrong_from_python(noted: NotedLaunch) -> bool:
-    """Triton compiles a kernel to fit, and a library knows what it does with its own kernels."""
-    if noted.launcher == "triton" or not noted.stack or is_library(noted.stack[0]):
+    """A library knows what it does with its own kernels."""
+    if not noted.stack or is_library(noted.stack[0]):
         return False
     return len(noted.given) < len(noted.sizes) or bool(misfits(noted))
 
@@ -95,6 +97,12 @@ def mismatch_in(incident: Incident) -> NotedLaunch | None:
     return next((n for n in same if n.flaw and n.flaw.kind != "overlap"), None)
 
 
+def died_inside(incident: Incident, noted: NotedLaunch) -> bool:
+    """Whether the launch never returned, in a run that was not cut short."""
+    unfinished = incident.process.unfinished if incident.process else ()
+    return not incident.evidence.look and any(call.time == noted.time for call in unfinished)
+
+
 def _arrived_by_luck(noted: NotedLaunch, launch: Launch | None) -> bool:
     """Too short an integer arrives whole if zeros lie beside it, and then it explains no fault."""
     data, wrong = launch.arguments if launch else (), misfits(noted)
@@ -117,9 +125,9 @@ def effects_of(incident: Incident, noted: NotedLaunch) -> Iterator[Hashable]:
     """The marks of whatever would follow from a mismatch."""
     yield from _wrong_arrays(noted)
     if not _arrived_by_luck(noted, incident.launch):
-        # With no kernel, it is the host that stumbled over the list.
-        yield from ((kernel, incident.site) for kernel in (incident.kernel, "") if incident.site)
-        yield incident.kernel, None
+        yield from ((incident.kernel, site) for site in (incident.site, None))
+    if died_inside(incident, noted):
+        yield from (("", incident.site), _SANITIZER_ENDED)
 
 
 def marks_of(incident: Incident) -> list[Hashable]:
@@ -127,5 +135,7 @@ def marks_of(incident: Incident) -> list[Hashable]:
     if isinstance(first, Mismatch):
         arrays = _wrong_arrays(first.noted)
         return arrays if len(arrays) == 1 else []
+    if incident.is_notice("sanitizer-error", "sanitizer-ended"):
+        return [_SANITIZER_ENDED]
     is_lost = bool(incident.kernel) and incident.call is None and not incident.site
     return [(incident.kernel, incident.site)] if incident.site or is_lost else []

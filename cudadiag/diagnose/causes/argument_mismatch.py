@@ -10,11 +10,11 @@ CAUSE = Cause("argument-mismatch", on_purpose="rarely")
 def diagnose(incident: Incident) -> Diagnostic | None:
     if incident.evidence.arguments is None:
         return None  # and most runs need not load the rest
-    from cudadiag.diagnose.arguments.mismatches import mismatch_in
+    from cudadiag.diagnose.arguments.mismatches import died_inside, mismatch_in
     from cudadiag.diagnose.arguments.wording import account_of
 
-    noted, process = mismatch_in(incident), incident.process
-    if noted is None or process is None:
+    noted = mismatch_in(incident)
+    if noted is None:
         return None
     account = account_of(noted)
     found = incident.diagnostic(
@@ -25,8 +25,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
         notes=account.notes,
         help=account.help,
     )
-    is_inside = any(call.time == noted.time for call in process.unfinished)
-    if not is_inside or incident.evidence.look:
+    if not died_inside(incident, noted):
         return found
     ending = Consequence(CAUSE.name, None, "the process then died inside the launch")
     return replace(found, consequences=(ending,))

@@ -1,5 +1,6 @@
 """Launches from Python, over a made-up driver. The launchers are made up too, or else real."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -117,7 +118,9 @@ def test_a_python_float_for_a_float(python, tmp_path, options):
     assert errors_in(replayed) == [found]
 
 
-def test_too_few_arguments_are_noted_before_they_crash_the_launch(python):
+@pytest.mark.parametrize("trouble", ["", "crash"])
+def test_too_few_arguments_are_noted_before_they_crash_the_launch(python, monkeypatch, trouble):
+    monkeypatch.setenv("STANDIN_TROUBLE", trouble)
     found = only(python(START + "scale((1,), (1,), (x, 3))"))
     assert found["message"] == "`scale` takes 3 arguments, but is given 2"
     assert "died inside the launch" in found["consequences"][0]["message"]
@@ -198,6 +201,15 @@ def test_the_tracer_finds_a_flaw_in_the_drivers_list(python, code, said):
 def test_a_whole_list_has_no_flaw(python):
     done = python(LISTS + "start(listed(at, at, at + 8))\n" + PACKED.format(20))
     assert (done.report["outcome"], done.report["diagnostics"]) == ("clean", [])
+
+
+def test_a_damaged_recording_is_refused(python, tmp_path):
+    python(LISTS + PACKED.format(16), "--save=saved")
+    path = tmp_path / "saved" / "memcheck" / "arguments.json.gz"
+    text = gzip.decompress(path.read_bytes())
+    path.write_bytes(gzip.compress(text.replace(b'"position":2', b'"position":9')))
+    done = cudadiag("analyze", tmp_path / "saved")
+    assert (done.returncode, "damaged" in done.stderr) == (2, True)
 
 
 def test_a_damaged_note_is_a_gap(python):

@@ -97,6 +97,7 @@ def _tell(note: Note | None, caller: Any) -> Any:
         is_first = False
     if is_first:
         _kinds.add(kind)
+    if is_first and is_checked:
         note["stack"] = _stack(caller)
         note["test"] = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
     _announce(json.dumps(note).encode(), is_first)
