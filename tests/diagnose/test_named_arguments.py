@@ -38,7 +38,7 @@ def with_note(name, kernel, declared, *given, **changes):
             else each
             for each, word in zip(given, data, strict=False)
         ),
-        stack=call.stack[-1:],
+        stack=call.stack[-1:] if changes["launcher"] == "cupy" else (),
     )
     arguments = KnownArguments((replace(noted, **changes),))
     (found,), _ = diagnose(replace(known, arguments=arguments))

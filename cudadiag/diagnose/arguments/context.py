@@ -65,9 +65,8 @@ def _values_note(incident: Incident, arguments: dict[int, Argument], said: str) 
     parts = [f"{name} = {value}" for name, value in values.items()]
     if all(part in said for part in parts):
         return ""
-    return f"the launch had {', '.join(parts[:_MOST_VALUES])}" + ", ..." * (
-        len(parts) > _MOST_VALUES
-    )
+    more = ", ..." if len(parts) > _MOST_VALUES else ""
+    return f"the launch had {', '.join(parts[:_MOST_VALUES])}{more}"
 
 
 def with_arguments(found: Diagnostic, incident: Incident) -> Diagnostic:

@@ -57,11 +57,8 @@ def _wrong_calls(evidence: Evidence) -> Iterator[tuple[NotedLaunch, Call, Proces
         elif _is_wrong_from_python(noted):
             # A run in which nothing else went wrong is kept with no calls.
             call = call or Call("cuLaunchKernel", "launch", 0, noted.time, test=noted.test)
-            yield (
-                noted,
-                call if user_line(call.stack) else replace(call, stack=noted.stack),
-                process,
-            )
+            stack = call.stack if user_line(call.stack) else noted.stack
+            yield noted, replace(call, stack=stack), process
 
 
 def _line(stack: Stack, kernel: str) -> Hashable:

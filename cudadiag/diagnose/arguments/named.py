@@ -44,8 +44,7 @@ def _is_borne_out(noted: NotedLaunch, launch: Launch) -> bool:
     def agrees(given: Given, data: bytes) -> bool:
         return given.address in (0, int.from_bytes(data[:8], "little"))
 
-    is_whole = noted.sizes == tuple(map(len, launch.arguments))
-    return is_whole and all(map(agrees, noted.given, launch.arguments))
+    return all(map(agrees, noted.given, launch.arguments))
 
 
 def _notes_on_kernel(incident: Incident, launch: Launch) -> list[NotedLaunch]:
@@ -167,6 +166,5 @@ def named_pointers(incident: Incident) -> list[Pointer]:
         element = pointer.element or (argument.element if pointer.field is None else "")
         return replace(pointer, name=argument.name, number=argument.number, element=element)
 
-    return list(
-        map(named, pointers_of(launch, incident.process, incident.moment) if launch else ())
-    )
+    pointers = pointers_of(launch, incident.process, incident.moment) if launch else []
+    return list(map(named, pointers))

@@ -72,12 +72,9 @@ def _in_cub_kernel(incident: Incident, user: workspaces.User) -> Scratch | None:
         hit = _place(access.addresses[0], incident) if access.addresses else bad
         return Scratch(user, bad, bad.allocation) if hit.kind == bad.kind else None
     suspect, buffer = access.suspect, access.buffer
-    if not (suspect and buffer) or suspect.contested:
+    if not (suspect and buffer) or suspect.contested or not any(map(buffer.holds, addresses)):
         return None
-    is_in_it = any(map(buffer.holds, addresses))
-    # Its later parts may begin past the end, so that no argument leads into it.
-    is_after_it = not access.traced and any(place.kind == "unknown" for place in places)
-    return Scratch(user, suspect.pointer.place, buffer) if is_in_it or is_after_it else None
+    return Scratch(user, suspect.pointer.place, buffer)
 
 
 def _missed_buffer(incident: Incident) -> Allocation | None:
@@ -96,11 +93,8 @@ def _in_cub_memset(incident: Incident, user: workspaces.User) -> Scratch | None:
     if not is_sort or len(incident.sides) != 1:
         return None
     side = incident.sides[0]
-    return (
-        Scratch(user, side.place, side.buffer)
-        if side.overruns or side.place.kind in _STATES
-        else None
-    )
+    is_bad = side.overruns or side.place.kind in _STATES
+    return Scratch(user, side.place, side.buffer) if is_bad else None
 
 
 def _variable_of(buffer: Allocation | None, incident: Incident) -> str:
@@ -143,7 +137,8 @@ def bad_scratch(incident: Incident) -> Scratch | None:
 
 def _with_reminder(found: Diagnostic, incident: Incident) -> Diagnostic:
     """For a call that takes scratch memory, unless the fault is known to be in other memory."""
-    user, access, buffer = _user(incident), bad_access(incident), _missed_buffer(incident)
+    user, access = _user(incident), bad_access(incident)
+    buffer = _missed_buffer(incident) if access and access.traced else None
     if not (user and user.is_given_scratch and access) or _variable_of(buffer, incident):
         return found
     # CUB's kernels show which of their pointers are scratch.
@@ -160,7 +155,9 @@ def with_scratch(found: Diagnostic, incident: Incident) -> Diagnostic:
         return _with_reminder(found, incident)
     user, place, buffer = scratch.user, scratch.place, scratch.buffer
     state = _STATES.get(place.kind, "is too small")
-    size = f", at {buffer.size:,} bytes" if buffer and place.kind not in _STATES else ""
+    # Further in, it may be a slice of the buffer, or have run on into a neighbour.
+    is_whole = buffer is not None and place.kind == "live" and place.address == buffer.address
+    size = f", at {buffer.size:,} bytes" if buffer and is_whole else ""
     offset = "; only null itself asks for the size, and this pointer is null plus an offset"
     return replace(
         found,
