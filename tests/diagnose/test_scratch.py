@@ -89,3 +89,11 @@ def test_a_null_workspace_is_named_and_an_unknown_one_is_suggested():
     found = fault(Program(), "partition(int*)", code.format("buffer"), 0, 0)
     assert "workspace" not in found.message
     assert "it may be the workspace of `cusparseSpMV`" in words(found)
+
+
+def test_a_work_area_is_known_by_the_call_that_sets_it():
+    program = Program()
+    area = program.malloc(64, "cudaMalloc(&area, n);")
+    program.stack("cufftSetWorkArea(plan, area);")
+    found = fault(program, "fft(float*)", "cufftExecC2C(plan, in, out, -1);", area, area)
+    assert found.message == "the work area given to `cufftExecC2C` is too small, at 64 bytes"
