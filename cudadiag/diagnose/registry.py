@@ -11,6 +11,7 @@ from cudadiag.model.report import Diagnostic
 
 # A rule that needs more specific evidence comes before one that would also match with less.
 ORDER = (
+    "argument_mismatch",
     "kernel_hang",
     "stream_race",
     "host_race",

@@ -6,7 +6,7 @@ from functools import lru_cache
 from cudadiag.cuda.names import element_size
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import Place, locate
-from cudadiag.diagnose.memory.pointers import Pointer, buffer_of, pointers_of
+from cudadiag.diagnose.memory.pointers import Pointer, buffer_of
 from cudadiag.diagnose.memory.suspects import Suspect, find_suspect
 from cudadiag.diagnose.memory.trapped import feeding_pointers
 from cudadiag.model.events import Fault
@@ -21,6 +21,13 @@ _PLURAL_VERBS = {"read": "read", "write": "write", "atomic": "update"}
 
 def verb(fault: Fault) -> str:
     return _VERBS.get(fault.access, "accesses")
+
+
+def pointers_in(incident: Incident) -> list[Pointer]:
+    """The launch's, with their names. A run with no fault need not load what finds those."""
+    from cudadiag.diagnose.arguments.named import named_pointers
+
+    return named_pointers(incident)
 
 
 def access_label(incident: Incident, text: str) -> Label | None:
@@ -94,7 +101,7 @@ class BadAccess:
             return "its piece of a memory pool"
         if pointer is None or not self.traced:
             return "the nearest allocation"
-        return "its buffer" if pointer.argument is None else f"the buffer in {pointer}"
+        return "its buffer" if pointer.argument is None else pointer.buffer_name
 
     def labels(self, text: str) -> list[Label | None]:
         """The access, the launch and the buffer's allocation. `text` is the access's."""
@@ -184,7 +191,7 @@ def bad_access(incident: Incident) -> BadAccess | None:
     if "misaligned" in fault.problem or fault.problem == "unallocated":
         return None
     launch, process = incident.launch, incident.process
-    pointers = pointers_of(launch, process, incident.moment) if launch else []
+    pointers = pointers_in(incident)
     addresses = [each.address for each in incident.faults if each.address is not None]
     fed = feeding_pointers(fault.instruction, pointers)
     is_direct = fault.instruction is not None and not fault.instruction.is_indirect

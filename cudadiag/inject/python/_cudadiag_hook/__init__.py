@@ -16,7 +16,16 @@ _STEPS = {
     "torch.cuda": ["pytorch", "torch_indices", "torch_memory"],
     "torch": ["torch_streams"],
     "torch.distributed.distributed_c10d": ["process_group"],
-    "cupy": ["cupy", "cupy_memory"],
+    "torch.cuda._utils": ["launchers.pytorch"],
+    "torch._dynamo.trace_rules": ["launchers.dynamo"],
+    "cupy": ["cupy", "cupy_memory", "launchers.cupy"],
+    "triton.backends.nvidia.driver": ["launchers.triton"],
+    "cuda.core": ["launchers.cuda_core"],
+    "cuda.core.experimental": ["launchers.cuda_core"],
+    "cuda.bindings.driver": ["launchers.cuda_bindings"],
+    "cuda.bindings.nvrtc": ["launchers.cuda_bindings"],
+    "pycuda.driver": ["launchers.pycuda"],
+    "pycuda.compiler": ["launchers.pycuda"],
     "jax": ["jax"],
     "tensorflow": ["tensorflow"],
     "_pytest.runner": ["pytest"],
@@ -32,8 +41,8 @@ def _run_step(file: str, module: Any) -> None:
     attempt(step, f"follow {file}", pool_of=_POOLS.get(file, ""))
 
 
-def _act_on(module: Any) -> None:
-    for file in _STEPS.pop(module.__name__):
+def _act_on(name: str, module: Any) -> None:
+    for file in _STEPS.pop(name):
         _run_step(file, module)
 
 
@@ -52,10 +61,11 @@ class _ImportWatcher:
             return spec
 
         def execute_then_act(module: Any) -> None:
+            # One loader may serve many modules, and cuda.core renames itself as it runs.
+            is_wanted = module.__name__ == name
             execute(module)
-            # One loader may serve many modules.
-            if module.__name__ == name and name in _STEPS:
-                _act_on(module)
+            if is_wanted and name in _STEPS:
+                _act_on(name, module)
 
         loader.exec_module = execute_then_act
         return spec
