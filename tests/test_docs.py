@@ -17,7 +17,7 @@ invalid-symbol invalid-free out-of-memory memory-leak stale-async-error launch-c
 launch-resources launch-timeout invalid-handle capture-violation shared-race uninitialized-read
 divergent-barrier arch-mismatch ptx-too-new driver-too-old driver-mismatch no-device invalid-device
 fork-after-init hardware-fault sanitizer-failed unclassified"""
-# These need a broken machine, so they are tested from logs.
+# These need a broken machine, and are tested from logs, or have their programs in tests/programs.
 NO_PROGRAM = {
     "launch-timeout",
     "ptx-too-new",
@@ -35,6 +35,7 @@ NO_PROGRAM = {
     "host-shm-full",
     "library-argument",
     "argument-mismatch",
+    "host-race",
     "device-pointer-on-host",
 }
 

@@ -205,7 +205,8 @@ class Incident:
     @cached_property
     def guilty_lines(self) -> set[Location | None]:
         """Those on the way to a launch that faulted, or may have. None of them is innocent."""
-        stacks = (self.stack, *(rival.stack for rival in self.rivals)) if self.fault else ()
+        is_fault = isinstance(self.first, Fault | Assertion)
+        stacks = (self.stack, *(rival.stack for rival in self.rivals)) if is_fault else ()
         return {self.locate(frame) for stack in stacks for frame in frames.user_frames(stack)}
 
     def _starts_with_wrapper(self, own: list[Frame]) -> bool:

@@ -52,6 +52,13 @@ def _is_about_the_check(finding: Finding) -> bool:
     return is_unknown or incident.is_notice("sanitizer-doubt")
 
 
+def _explains_a_crash(finding: Finding) -> bool:
+    incident = finding.incident
+    unfinished = incident.process.unfinished if incident.process else ()
+    is_last_call = any(call.time == finding.diagnostic.time for call in unfinished)
+    return isinstance(incident.first, HostFault) or (is_last_call and not incident.fault)
+
+
 def _gaps(evidence: Evidence, findings: list[Finding]) -> Iterator[Gap]:
     killers = [finding for finding in findings if finding.kills_context]
     # A fatal fault accounts for the reports that were not printed only if nothing ran after it.
@@ -82,7 +89,7 @@ def diagnose(evidence: Evidence) -> tuple[list[Diagnostic], Coverage]:
     if not evidence.sees(Sight.RUN):
         findings = follow_cascade(findings)
     coverage = after_faults(evidence.coverage.with_gaps(*_gaps(evidence, findings)), findings)
-    if any(isinstance(finding.incident.first, HostFault) for finding in findings):
+    if any(map(_explains_a_crash, findings)):
         coverage = coverage.without(GapKind.CRASHED)
     if evidence.sees(Sight.RUN):
         findings = [finding for finding in findings if not _is_about_the_check(finding)]
