@@ -1,0 +1,55 @@
+"""What `--tool streamcheck` costs: on the stand-in driver, and on a real GPU."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.gpu import FAST, alternating, loop_seconds, training
+from tests.cases import PROGRAMS
+from tests.support import CUDADIAG, STANDIN
+
+STREAMCHECK = [*CUDADIAG, "run", "--tool=streamcheck"]
+
+
+def long_run(folder):
+    driver = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1"]
+    for words in (
+        [*driver, STANDIN / "stream_driver.c", "-o", "libcuda.so.1"],
+        ["-g", Path(__file__).with_name("stream_load.c"), "libcuda.so.1", "-o", "load"],
+    ):
+        subprocess.run(["cc", "-std=gnu11", *words], cwd=folder, check=True)
+
+    def best(mode, operations):
+        command, env = [*mode, "./load", str(operations)], os.environ | {"LD_LIBRARY_PATH": "."}
+        outputs = (
+            subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True).stdout
+            for _ in range(3)
+        )
+        return min(tuple(map(float, output.split())) for output in outputs)
+
+    fast, short, long = best(FAST, 10**6), best(STREAMCHECK, 10**6), best(STREAMCHECK, 10**7)
+    measured = f"{short[0] - fast[0]:+.2f} us, {(short[1] - fast[1]) / 1024:+.1f} MB"
+    yield "streamcheck over --fast, for each of a million operations", measured, True
+    time, memory = 10 * long[0] / short[0], long[1] / short[1]
+    measured = f"{time:.1f} x the time, {memory:.2f} x the memory"
+    yield "streamcheck with ten times the operations", measured, time <= 12 and memory <= 1.2
+
+
+def training_loop(folder):
+    """Under `python3 -E` the start-up hook does not run, which leaves PyTorch's checker out."""
+    shutil.copy(PROGRAMS / "basic" / "torch_late_fault.py", folder)
+    python, *job = training(300)
+    commands = [[python, *job], [*STREAMCHECK, python, "-E", *job], [*STREAMCHECK, python, *job]]
+    results = alternating(commands, folder, 1)
+    plain, ordered, whole = (min(loop_seconds(output) for _, output in runs) for runs in results)
+    measured = f"{ordered / plain:.2f} x ({ordered:.2f} s, {plain:.2f} s)"
+    yield "streamcheck training loop over plain", measured, ordered / plain <= 2
+    yield "the same with PyTorch's checker", f"{whole / plain:.2f} x ({whole:.2f} s)", True
+
+
+def measure(*, has_gpu):
+    with tempfile.TemporaryDirectory() as name:
+        yield from training_loop(Path(name)) if has_gpu else ()
+        yield from long_run(Path(name))
