@@ -1,15 +1,14 @@
 """Follows a memory instruction's address back to the parameters that it was made from.
 
-NVIDIA publishes no encoding. These fields were read off nvdisasm's listings for sm_75 to sm_120,
-and tests/read/binary/test_machine_code.py holds them against what nvcc compiles.
+tests/read/binary/test_machine_code.py holds these fields against what nvcc compiles.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-WIDTH = 16
-FIRST_ARCH = 70
+from cudadiag.read.binary.machine_words import BRANCH, WIDTH, Word, words_in
+
 _ZERO, _ALWAYS, _MOST_STEPS = 255, 7, 20_000
 _UNIFORM = 0x100  # added to a register's number
 _ACCESSES = {
@@ -23,7 +22,7 @@ _LOADS = (0x180, 0x181, 0x183, 0x184)
 _LOAD_CONSTANT, _LOAD_UNIFORM, _LOAD_UNIFORM_WIDE = 0x182, 0x0B9, 0x1AC
 _MOVE, _SELECT, _ADD3, _SHIFT_ADD, _LOGIC = 0x002, 0x007, 0x010, 0x011, 0x012
 _MULTIPLY_ADD, _MULTIPLY_WIDE, _ADD, _VECTOR_ADD, _TO_UNIFORM = 0x024, 0x025, 0x035, 0x036, 0x0CA
-_BRANCH, _ENDS = 0x147, (0x149, 0x14D, 0x150)
+_ENDS = (0x149, 0x14D, 0x150)
 # Comparisons, stores, barriers and control flow.
 _NO_RESULT = frozenset(
     (0x004, 0x00B, 0x00C, 0x01C, 0x02A, 0x034, 0x08C, 0x09C, 0x118, 0x11A, 0x11D, 0x185, 0x186,
@@ -54,17 +53,7 @@ class _Constant(NamedTuple):
     offset: int
 
 
-class _Word(int):
-    def bits(self, start: int, count: int) -> int:
-        return self >> start & ((1 << count) - 1)
-
-    def signed(self, start: int, count: int) -> int:
-        return self.bits(start, count) - (self.bits(start + count - 1, 1) << count)
-
-    @property
-    def opcode(self) -> int:
-        return self.bits(0, 9)
-
+class _Word(Word):
     @property
     def is_conditional(self) -> bool:
         return self.bits(12, 4) != _ALWAYS
@@ -126,10 +115,7 @@ class Code:
 
     def __init__(self, text: bytes, arch: int) -> None:
         self._arch = arch
-        self._words = {
-            at: _Word(int.from_bytes(text[at : at + WIDTH], "little"))
-            for at in range(0, len(text) - WIDTH + 1, WIDTH)
-        }
+        self._words = words_in(text, _Word)
 
     def access_at(self, position: int) -> Access | None:
         word = self._words.get(position)
@@ -147,12 +133,10 @@ class Code:
 
     def _successors(self, position: int) -> Iterator[int]:
         word = self._words[position]
-        if word.opcode == _BRANCH and self._arch >= 90:
-            yield position + WIDTH + (word.signed(34, 48) << 10 | word.bits(16, 8) << 2)
-        elif word.opcode == _BRANCH:
-            yield position + WIDTH + (word.signed(34, 48) << 2)
+        if word.opcode == BRANCH:
+            yield word.target(position, self._arch)
         has_more_conditions = word.bits(87, 4) != _ALWAYS or word.bits(32, 2) or word.bits(91, 1)
-        if word.opcode not in (_BRANCH, *_ENDS) or word.is_conditional or has_more_conditions:
+        if word.opcode not in (BRANCH, *_ENDS) or word.is_conditional or has_more_conditions:
             yield position + WIDTH
 
     def sources_of(self, position: int, register: int) -> Sources:

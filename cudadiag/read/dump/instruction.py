@@ -7,7 +7,8 @@ from typing import NamedTuple
 from cudadiag.model.gpu import Dim3
 from cudadiag.model.guarding import Instruction, Lane
 from cudadiag.read.binary.elf import Elf
-from cudadiag.read.binary.machine_code import FIRST_ARCH, Access, Code
+from cudadiag.read.binary.machine_code import Access, Code
+from cudadiag.read.binary.machine_words import FIRST_ARCH
 
 _LANES_KEPT = 1024
 _NO_PREDICATE = 7

@@ -13,6 +13,7 @@ from cudadiag.model.hangs import WARPS_PER_BLOCK, Position, RunningKernel, flat_
 from cudadiag.model.trace import Launch
 from cudadiag.read.binary.elf import FUNCTION, Buffer, DamagedError, Elf, Section
 from cudadiag.read.binary.inlined_lines import InlinedLines
+from cudadiag.read.binary.machine_words import WIDTH
 from cudadiag.read.dump.tables import (
     BLOCK,
     GRID,
@@ -23,7 +24,7 @@ from cudadiag.read.dump.tables import (
     function_at,
     parameters_of,
 )
-from cudadiag.read.dump.waits import SIZE, Code
+from cudadiag.read.dump.waits import Waits
 
 _DEVICES = 0x80000009
 _DEVICE = struct.Struct("<56xII")  # the architecture's major and minor number
@@ -40,16 +41,16 @@ class _Module:
         self.functions = [s for s in cubin.symbols() if s.kind == FUNCTION] if cubin else []
         table = cubin.section(".debug_line") if cubin else None
         self._lines = InlinedLines(cubin.content(table) if cubin and table else b"")
-        self._code: dict[Section, Code] = {}
+        self._code: dict[Section, Waits] = {}
 
-    def _code_at(self, address: int) -> Code:
+    def _code_at(self, address: int) -> Waits:
         for section in self._cubin.sections if self._cubin else ():
             if self._cubin and section.address and 0 <= address - section.address < section.size:
                 if section not in self._code:
                     data = self._cubin.content(section)
-                    self._code[section] = Code(section.address, data, self._arch)
+                    self._code[section] = Waits(section.address, data, self._arch)
                 return self._code[section]
-        return Code(0, b"", 0)
+        return Waits(0, b"", 0)
 
     def _stack(self, counters: _Counters) -> Stack:
         frames: list[Frame] = []
@@ -82,7 +83,7 @@ class _StoppedGpu(Dump):
     def _callers(self, lanes: int, index: int) -> _Counters:
         table = self._backtraces.get((lanes, index))
         returns = (entry[0] for entry in self._entries(table, RETURN)) if table else ()
-        return tuple(address - SIZE for address in returns if address)[:MAX_FRAMES]
+        return tuple(address - WIDTH for address in returns if address)[:MAX_FRAMES]
 
     def _device_of(self, table: Section) -> int:
         """Grids are numbered on each device apart."""

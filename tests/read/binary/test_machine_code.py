@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from cudadiag.read.binary.elf import Elf
-from cudadiag.read.binary.machine_code import WIDTH, Code
+from cudadiag.read.binary.machine_code import Code
+from cudadiag.read.binary.machine_words import WIDTH
 from cudadiag.read.dump.tables import parameters_of
 
 SOURCE = """

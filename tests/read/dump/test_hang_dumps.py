@@ -10,7 +10,8 @@ from cudadiag.model.errors import InputError
 from cudadiag.pipeline.analysis import analyze_paths
 from cudadiag.read.binary.elf import Elf
 from cudadiag.read.binary.inlined_lines import InlinedLines
-from cudadiag.read.dump.waits import SIZE, Code
+from cudadiag.read.binary.machine_words import WIDTH
+from cudadiag.read.dump.waits import Waits
 from cudadiag.read.dump.warps import read_running_kernels
 from tests.cases import PROGRAMS
 from tests.fuzzing import SEEDED, damaged, overwrites
@@ -66,9 +67,9 @@ def test_a_loop_is_found_in_each_architectures_code(nvcc, tmp_path, arch, name, 
     subprocess.run([nvcc, *flags, source, "-o", tmp_path / "cubin"], check=True)
     cubin = Elf((tmp_path / "cubin").read_bytes())
     text = next(s for s in cubin.sections if cubin.name_of(s).startswith(".text."))
-    code = Code(0, cubin.content(text), arch)
+    code = Waits(0, cubin.content(text), arch)
     lines = InlinedLines(cubin.content(cubin.section(".debug_line")))
-    loops = {loop for at in range(0, text.size, SIZE) for loop in code.loops_around(at)}
+    loops = {loop for at in range(0, text.size, WIDTH) for loop in code.loops_around(at)}
     found = {(frame.line, code.poll_in(*loop)) for loop in loops for frame in lines.at(loop[1])}
     assert (line_with(source, snippet), poll) in found
 
