@@ -2,7 +2,27 @@
 
 from dataclasses import dataclass
 
+from cudadiag.model.frames import Stack
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class BadIndex:
-    pass
+    """The first of `count` values that are neither `ignored` nor from `low` to `high`.
+
+    It is at `position` in a tensor of `shape`, and a float is kept as text. `indexed` is the shape
+    of the operator's first tensor. Recordings store this type, so fields are only added.
+    """
+
+    pid: int
+    time: int
+    stack: Stack
+    operator: str
+    value: int | str
+    position: tuple[int, ...]
+    shape: tuple[int, ...]
+    count: int
+    low: int
+    high: int
+    indexed: tuple[int, ...]
+    dimension: int | None = None
+    ignored: int | None = None

@@ -51,6 +51,25 @@ class BufferUse:
     bad_ranges: tuple[tuple[int, int], ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Share:
+    """A part of the GPU's memory: a line's, or else what `name` says."""
+
+    kind: Literal["line", "rest", "idle", "outside", "free", "asked"]
+    name: str
+    size: int
+    location: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryUse:
+    """What filled `capacity` when a request was refused. That is a cap's, or the whole GPU's."""
+
+    capacity: int
+    is_cap: bool
+    shares: tuple[Share, ...]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diagnostic:
     """One cause. With `stopped_check`, it is why the run could not be checked, not a finding."""
@@ -75,6 +94,7 @@ class Diagnostic:
     tests: tuple[str, ...] = ()
     time: int = 0
     buffer: BufferUse | None = None
+    memory: MemoryUse | None = None
     stopped_check: bool = False
     suppressed: str | None = None
 

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from cudadiag.cuda import errors
@@ -105,6 +105,22 @@ def _near(live: list[Allocation], addresses: list[int]) -> set[int]:
     }
 
 
+def _lifetime(buffer: Allocation) -> tuple[int, int]:
+    return buffer.made.sequence + 1, buffer.freed.sequence + 1 if buffer.freed else 1 << 64
+
+
+def _holders(buffers: Iterable[Allocation], refusals: list[int]) -> Iterator[Allocation]:
+    """One buffer stands for all from its stack that were live at the same refusals."""
+    alike: dict[object, list[Allocation]] = defaultdict(list)
+    for buffer in buffers:
+        first, last = (bisect.bisect_left(refusals, moment) for moment in _lifetime(buffer))
+        if first < last:
+            alike[id(buffer.made.stack), buffer.kind, buffer.device, first, last].append(buffer)
+    for *others, latest in alike.values():
+        size = sum(other.size for other in others)
+        yield replace(latest, pruned_count=len(others), pruned_bytes=size)
+
+
 def _kept_allocations(process: Process, addresses: list[int]) -> tuple[Allocation, ...]:
     buffers = process.allocations
     if len(buffers) <= _SMALL:
@@ -117,23 +133,21 @@ def _kept_allocations(process: Process, addresses: list[int]) -> tuple[Allocatio
     near = _near([buffer for buffer in buffers if not buffer.freed], addresses)
 
     def matters(buffer: Allocation) -> bool:
-        start, end = (
-            buffer.made.sequence + 1,
-            buffer.freed.sequence + 1 if buffer.freed else 1 << 64,
-        )
         if any(
             buffer.address == each.address and buffer.is_live_at(each.clean + 1) for each in damage
         ):
             return True
-        if last_of_site[id(buffer.made.stack)] is buffer or _any_between(refusals, start, end):
+        if last_of_site[id(buffer.made.stack)] is buffer:
             return True
         if buffer.freed is None:
             return buffer.address in near or buffer.kind == "symbol"
         is_pointed_at = _any_between(addresses, buffer.address, buffer.end + 1)
-        saw_a_call = _any_between(moments, start, end)
+        saw_a_call = _any_between(moments, *_lifetime(buffer))
         return is_pointed_at and (saw_a_call or latest_holder[buffer.address] is buffer)
 
-    return tuple(filter(matters, buffers))
+    kept = [buffer for buffer in buffers if matters(buffer)]
+    kept += _holders((buffer for buffer in buffers if not matters(buffer)), refusals)
+    return tuple(sorted(kept, key=lambda buffer: buffer.made.sequence))
 
 
 def prune_memory(process: Process, mentions: Mentions) -> Process:

@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from cudadiag import __version__
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Diagnostic, Label, Report
+from cudadiag.model.wording import size_text
 from cudadiag.render import prose
 from cudadiag.render.buffer_drawing import draw
 from cudadiag.render.plain import printable
@@ -48,7 +49,9 @@ def _tone(steps_after_fault: int) -> str:
 
 def _steps(found: Diagnostic) -> list[_Step]:
     order = _ORDERS.get(found.cause, _USUAL_ORDER)
-    labels = sorted(found.labels, key=lambda label: order.index(label.role))
+    # The holders of memory have their chart, and no order in time.
+    events = (label for label in found.labels if not (found.memory and label.role == "allocation"))
+    labels = sorted(events, key=lambda label: order.index(label.role))
     fault = next((n for n, label in enumerate(labels) if label.role == "access"), len(labels) - 1)
     steps = [
         _Step(_tone(number - fault), label.role, label.text, label.location)
@@ -110,6 +113,7 @@ def render(report: Report) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {"sentence": _sentence, "markdown": _markdown, "grouped": "{:,}".format}
+    environment.filters["size"] = size_text
     return environment.get_template("report.html").render(
         report=report, summary=prose.summary(report), version=__version__, prose=prose,
         steps_of=_steps, listings_of=_listings, draw=draw,

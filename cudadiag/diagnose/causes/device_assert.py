@@ -59,6 +59,19 @@ def _in_users_terms(expression: str) -> tuple[str, str] | None:
     return next(((meaning, fix) for _, meaning, fix in known), None)
 
 
+def _is_compiled(assertion: Assertion) -> bool:
+    return bool(re.search(r"torchinductor|\.py$", assertion.place.file))
+
+
+def _to_see_the_value(incident: Incident, assertion: Assertion) -> str:
+    meaning = _in_users_terms(assertion.expression)
+    if not (incident.in_python and incident.was_run and meaning and "outside" in meaning[0]):
+        return ""
+    steps = [incident.evidence.coverage.closer_look]
+    steps += ["set TORCH_COMPILE_DISABLE=1"] * _is_compiled(assertion)
+    return f"to see the value, {' and '.join(filter(None, steps))}" if any(steps) else ""
+
+
 def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
     first, place = printed[0], printed[0].place
     is_framework = bool(re.search(r"aten[/\\]|THC|torchinductor", place.file, re.IGNORECASE))
@@ -69,6 +82,12 @@ def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
         f"the assertion {failed} in {incident.kernel_name}",
         "fix the input that breaks this condition, or the condition if it is wrong",
     )
+    about_value, at = [], own
+    if not own and incident.evidence.bad_indices and not _is_compiled(first):
+        from cudadiag.diagnose.bad_index import tell_bad_index
+
+        if told := tell_bad_index(incident, first):
+            message, fix, about_value, at = told.message, told.fix, told.notes, told.line
     threads = counted(len({(event.thread, event.block) for event in printed}), "thread")
     step = incident.evidence.coverage.closer_look
     who = f"the first to fail was thread {first.thread} of block {first.block}"
@@ -76,16 +95,21 @@ def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
         CAUSE,
         "confirmed",
         message,
-        at=own,
+        at=at,
         labels=[
             incident.label("access", own, f"false in {threads}"),
             incident.launch_label("this call launched the kernel" if incident.in_python else ""),
         ],
         notes=[
+            *about_value,
             f"{failed} at {place.file}:{place.line}" if place.file and not own else "",
             who if first.thread else "",
         ],
-        help=[fix, f"to find the line, {step}" if step and not (own or incident.site) else ""],
+        help=[
+            fix,
+            f"to find the line, {step}" if step and not (own or incident.site) else "",
+            "" if own or about_value else _to_see_the_value(incident, first),
+        ],
         error=_ERROR,
     )
 

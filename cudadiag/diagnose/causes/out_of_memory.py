@@ -1,15 +1,13 @@
-from collections import Counter
-
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.mistakes import negative_size
 from cudadiag.diagnose.notices import by_status
 from cudadiag.diagnose.software import Software, advice_for
 from cudadiag.diagnose.telling import facts_of_each_line, told
-from cudadiag.model.frames import Location
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
-from cudadiag.model.wording import counted, size_text
+from cudadiag.model.trace import Request
+from cudadiag.model.wording import size_text
 
 CAUSE = Cause(
     "out-of-memory",
@@ -145,6 +143,9 @@ _FIGURES = {
 }
 _UNITS = "BKMGTPE"
 _ABSURD = 1 << 47
+_NEVER_FITS = (
+    "no such allocation can succeed here: check how the size is computed, or work in pieces"
+)
 
 
 def _printed_sizes(incident: Incident) -> dict[str, float]:
@@ -186,69 +187,34 @@ def _without_a_request(incident: Incident) -> Diagnostic:
     )
 
 
-def _holders(incident: Incident) -> list[tuple[Location | None, int, int]]:
-    """The lines that hold memory, largest first, each with its bytes and number of buffers."""
-    sizes: Counter[Location | None] = Counter()
-    counts: Counter[Location | None] = Counter()
-    for buffer in incident.allocations:
-        if buffer.kind not in ("pinned", "symbol") and buffer.is_live_at(incident.moment):
-            line = incident.line_of(buffer.made)
-            sizes[line] += buffer.size
-            counts[line] += 1
-    return [(line, size, counts[line]) for line, size in sizes.most_common()]
-
-
-def _advice(could_fit: bool, buffers_from_one_line: int) -> str:
-    if not could_fit:
-        return (
-            "no such allocation can succeed here: check how the size is computed, or work in pieces"
-        )
-    if buffers_from_one_line > 8:
-        return (
-            "if these buffers pile up in a loop, free each one or reuse it; otherwise ask for less"
-        )
-    return "ask for less, or free what is no longer needed first"
-
-
-def diagnose(incident: Incident) -> Diagnostic | None:
-    if incident.error != "cudaErrorMemoryAllocation":
-        return told(incident, CAUSE) or by_status(incident, CAUSE, "possible")
-    request = incident.call.request if incident.call else None
-    if request is None or not request.size:
-        return _without_a_request(incident)
+def _impossible(incident: Incident, request: Request) -> Diagnostic:
+    """For more than the GPU has, or for the host's memory: no holder is to blame."""
     mistake = negative_size(request.size)
-    is_host = incident.call is not None and "Host" in incident.call.api
-    could_fit = not mistake and not is_host and request.size <= request.total
-    holders = _holders(incident) if could_fit else []
-    held = sum(size for _, size, _ in holders)
     asked = "a negative size" if mistake else size_text(request.size)
-    room = (
-        ""
-        if is_host or not request.total
-        else f"{size_text(request.available)} of {size_text(request.total)} was free"
-    )
+    is_host = incident.call is not None and "Host" in incident.call.api
+    room = f"{size_text(request.available)} of {size_text(request.total)} was free"
+    room = "" if is_host or not request.total else room
     return incident.diagnostic(
         CAUSE,
         "confirmed",
         f"{incident.call_name} asks for {asked}"
         + (f", but only {room}" if room and not mistake else ""),
-        labels=[
-            incident.label("call", incident.site, "this allocation fails"),
-            *(
-                incident.label(
-                    "allocation", line, f"holds {size_text(size)} in {counted(count, 'buffer')}"
-                )
-                for line, size, count in holders[:3]
-            ),
-        ],
-        notes=[
-            mistake.note if mistake else "",
-            room if mistake else "",
-            (
-                "most of the memory in use is not this process's; `nvidia-smi` shows whose it is"
-                if could_fit and 2 * held < request.total - request.available - (2 << 30)
-                else ""
-            ),
-        ],
-        help=[mistake.help if mistake else _advice(could_fit, holders[0][2] if holders else 0)],
+        labels=[incident.label("call", incident.site, "this allocation fails")],
+        notes=[mistake.note, room] if mistake else [],
+        help=[mistake.help if mistake else _NEVER_FITS],
     )
+
+
+def diagnose(incident: Incident) -> Diagnostic | None:
+    if incident.error != "cudaErrorMemoryAllocation":
+        return told(incident, CAUSE) or by_status(incident, CAUSE, "possible")
+    if incident.was_run:
+        from cudadiag.diagnose.shortage.holders import shortage_of
+        from cudadiag.diagnose.shortage.report import shortage_diagnostic
+
+        if shortage := shortage_of(incident):
+            return shortage_diagnostic(incident, CAUSE, shortage)
+    request = incident.call.request if incident.call else None
+    if request is None or not request.size:
+        return _without_a_request(incident)
+    return _impossible(incident, request)

@@ -1,2 +1,152 @@
-def on_import(module: object) -> None:
-    return
+"""Notes the value that will fail an operator's assert, after which the GPU cannot be read.
+
+It stands in front of the operators' GPU kernels, in the dispatcher. So it gets only real tensors:
+autograd, vmap, subclasses, modes and the tracers have all had their turn. It launches nothing and
+allocates nothing on the GPU.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import warnings
+
+from . import facts
+from .index_ranges import RANGES
+from .notes import FOLDER, IS_AT_NATIVE_SPEED
+from .pools import wrap
+from .torch_callbacks import never_compile, when_cuda_starts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .index_ranges import Range
+
+_MOST_ELEMENTS = 1 << 25
+
+
+def _on_the_host(values: Any) -> Any:
+    """Copies the memory that a view spans, since copying only its elements would take a kernel."""
+    sizes = [size if step else 1 for size, step in zip(values.shape, values.stride())]  # noqa: B905
+    span = 1 + sum((size - 1) * step for size, step in zip(sizes, values.stride()))  # noqa: B905
+    if not values.numel() or span > _MOST_ELEMENTS:
+        return None
+    copy = values.detach().as_strided((span,), (1,)).cpu()
+    return copy.as_strided(sizes, values.stride())
+
+
+def _first_outside(allowed: Range) -> dict[str, Any] | None:
+    values = _on_the_host(allowed.values)
+    if values is None:
+        return None
+    values = values if values.is_floating_point() else values.long()
+    is_fine = (values >= allowed.low) & (values <= allowed.high)
+    if allowed.ignored is not None:
+        is_fine |= values == allowed.ignored
+    if is_fine.all():
+        return None
+    at, position = int(is_fine.reshape(-1).byte().argmin()), []
+    for size in reversed(values.shape):
+        position.append(at % size)
+        at //= size
+    value = values[tuple(reversed(position))].item()
+    return {
+        "value": value if isinstance(value, int) else f"{value:.8g}",
+        "position": position[::-1],
+        "shape": list(allowed.values.shape),
+        "count": int((~is_fine).sum()) * (allowed.values.numel() // values.numel()),
+        "low": allowed.low,
+        "high": allowed.high,
+        "dimension": allowed.dimension,
+        "ignored": allowed.ignored,
+    }
+
+
+class Watch:
+    """`key` is the dispatcher's name for the kind of device."""
+
+    def __init__(self, native: Any, key: str) -> None:
+        self._native, self._key = native, key
+        self._thread = threading.local()
+        self._lock = threading.RLock()
+        self._captures: set[int] = set()
+        # Not a torch.library.Library, which would refuse the program's kernels for these operators.
+        self._library: Any = None
+
+    def begin_capture(self, begin: Any, graph: Any, *arguments: Any, **keywords: Any) -> Any:
+        with self._lock:
+            self._captures.add(id(graph))
+        return begin(graph, *arguments, **keywords)
+
+    def end_capture(self, end: Any, graph: Any, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return end(graph, *arguments, **keywords)
+        finally:
+            self._captures.discard(id(graph))
+
+    def _may_wait(self) -> bool:
+        """A wait breaks any thread's capture, and the program may have forbidden waits."""
+        native = self._native
+        if self._captures:
+            return False
+        return not (native._cuda_get_sync_debug_mode() or native._cuda_isCurrentStreamCapturing())
+
+    def _check(self, operator: str, arguments: tuple[Any, ...]) -> None:
+        native = self._native
+        try:
+            with self._lock, native.DisableTorchFunction(), native._DisableTorchDispatch():
+                ranges = RANGES[operator](*arguments) if self._may_wait() else iter(())
+                bad = next(filter(None, map(_first_outside, ranges)), None)
+                if bad:
+                    indexed = list(arguments[0].shape)
+                    facts.leave(".index", {"operator": operator, "indexed": indexed, **bad})
+        except Exception:
+            return  # the arguments are wrong or the context is dead, which the operator will say
+
+    def _stand_before(self, name: str, operator: str) -> None:
+        original = self._native._dispatch_get_computed_kernel_for_dispatch_key(name, self._key)
+
+        def kernel(keys: Any, *arguments: Any, **keywords: Any) -> Any:
+            is_nested = getattr(self._thread, "is_inside", False)
+            try:
+                self._thread.is_inside = True
+                if not is_nested:
+                    self._check(operator, arguments)
+                return original.call_boxed(keys, *arguments, **keywords)
+            finally:
+                self._thread.is_inside = is_nested
+                del arguments, keywords  # an old sanitizer never lets go of a launch's frame
+
+        never_compile(self._native, kernel)
+        self._library.impl(name, self._key, kernel, True)
+
+    def start(self) -> None:
+        """A kernel of the program's own is left alone: it cannot be called once it is removed."""
+        self._library = self._native._dispatch_library("IMPL", "aten", "", __file__, 0)
+        has_kernel = self._native._dispatch_has_kernel_for_dispatch_key
+        replaced = sys.modules["torch.library"]._impls
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a kernel is overridden
+            for name in self._native._dispatch_get_all_op_names():
+                space, _, overload = name.partition("::")
+                operator = overload.partition(".")[0].strip("_")
+                if space != "aten" or operator not in RANGES:
+                    continue
+                # A kernel for an operator that autograd takes apart would hide it from autograd.
+                is_basic = has_kernel(name, self._key) or overload == "embedding"
+                if is_basic and f"aten/{overload}/{self._key}" not in replaced:
+                    self._stand_before(name, operator)
+
+
+def on_import(cuda: Any) -> None:
+    native = sys.modules["torch"]._C
+    # initcheck would report our copy of indices that were never written.
+    if IS_AT_NATIVE_SPEED or os.path.basename(FOLDER) == "initcheck":
+        return
+    if hasattr(native, "_cuda_init") and hasattr(native, "_SafeKernelFunction"):
+        watch = Watch(native, "CUDA")
+        wrap(cuda.CUDAGraph, "capture_begin", watch.begin_capture)
+        wrap(cuda.CUDAGraph, "capture_end", watch.end_capture)
+        when_cuda_starts(native, cuda, watch.start, "look at PyTorch's indices")

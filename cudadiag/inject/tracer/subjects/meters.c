@@ -1,9 +1,13 @@
 // Counts the memory that one library holds. With its pool off, a framework keeps no statistics,
-// so the Python hook gives the program these.
+// so the Python hook gives the program these. With its pool on, the hook waits here for it to grow.
 #include "subjects.h"
 
+#include <limits.h>
+#include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { METERS = 4 };
 
@@ -20,6 +24,20 @@ static struct meter {
   } devices[MAX_DEVICES];
 } meters[METERS];
 static bool any_started;
+static int allocations;
+static bool is_awaited;
+
+EXPORT int cudadiag_count_allocations(void) {
+  return __atomic_load_n(&allocations, __ATOMIC_SEQ_CST);
+}
+
+// Returns once the count is another than `seen`.
+EXPORT void cudadiag_await_allocation(int seen) {
+  __atomic_store_n(&is_awaited, true, __ATOMIC_SEQ_CST);
+  while (cudadiag_count_allocations() == seen)
+    syscall(SYS_futex, &allocations, FUTEX_WAIT_PRIVATE, seen, NULL);
+  __atomic_store_n(&is_awaited, false, __ATOMIC_SEQ_CST);
+}
 
 // Returns the meter's number, or 0. One that is stopped still counts its buffers' frees.
 EXPORT int cudadiag_run_meter(const char *library, int is_running) {
@@ -75,5 +93,12 @@ static void count_buffer(const struct allocation *buffer, bool is_freed) {
   count(&readings->buffers, 1, is_freed);
 }
 
-void meter_allocation(const struct allocation *buffer) { count_buffer(buffer, false); }
+void meter_allocation(const struct allocation *buffer) {
+  count_buffer(buffer, false);
+  if (buffer->is_pinned) return;
+  __atomic_add_fetch(&allocations, 1, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&is_awaited, __ATOMIC_SEQ_CST))
+    syscall(SYS_futex, &allocations, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
 void meter_free(const struct allocation *buffer) { count_buffer(buffer, true); }

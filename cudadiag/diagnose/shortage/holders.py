@@ -1,0 +1,223 @@
+"""Adds up, line by line, what held the GPU's memory when a request was refused."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from cudadiag.cuda.frames import is_library, is_python, user_frames, user_line
+from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.telling import line_says
+from cudadiag.diagnose.user_lines import outside_wrappers
+from cudadiag.model.frames import Frame, Location, Stack
+from cudadiag.model.holders import Holding, MemoryAccount
+from cudadiag.model.trace import Allocation, Call, Process
+
+_ON_THE_GPU = ("device", "array", "mapped", "graph")
+_OUT_OF_MEMORY = 2
+_POOLS_WORDS = r"Tried to allocate|Out of memory allocating"
+_LEAST_PILE = 4
+_MOST_UNWRAPPED = 32
+_PAGE = 2 << 20
+# Where a framework computes a result. Its other code makes weights, gradients and state.
+_COMPUTES = re.compile(r"forward$|functional\.py |/cupyx?/|/_cudadiag_hook/|/torch/_tensor\.py ")
+_IN_A_MODEL = re.compile(r"forward$|/nn/functional\.py ")
+
+
+@dataclass(slots=True)
+class Holder:
+    """`pile` is its largest holding that one call made over and over.
+
+    `detail` is another line on the way: the call inside a wrapper, or a Python line's caller.
+    """
+
+    line: Location | None
+    size: int = 0
+    count: int = 0
+    pile: Holding | None = None
+    detail: tuple[Location, str] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shortage:
+    """`holders` are the process's, largest first. `account` is that of the pool that refused."""
+
+    stack: Stack
+    asked: int
+    available: int
+    total: int
+    holders: list[Holder]
+    process: Process | None
+    time: int
+    device: int
+    account: MemoryAccount | None = None
+
+    @property
+    def held(self) -> int:
+        return sum(holder.size for holder in self.holders)
+
+    @property
+    def idle(self) -> int:
+        return self.account.idle if self.account else 0
+
+    @property
+    def pool_size(self) -> int:
+        return sum(each.size for each in self.account.holdings) + self.idle if self.account else 0
+
+    @property
+    def cap(self) -> int:
+        """The pool's limit if that is what refused, or 0."""
+        limit = self.account.limit if self.account else self.total
+        is_reached = limit - self.pool_size < min(self.asked, self.available)
+        return limit if is_reached and limit < 0.99 * self.total else 0
+
+    @property
+    def capacity(self) -> int:
+        return self.cap or self.total
+
+    @property
+    def room(self) -> int:
+        return max(self.cap - self.pool_size, 0) if self.cap else self.available
+
+    @property
+    def outside(self) -> int:
+        """What is in use on the GPU beyond the process's allocations."""
+        return max(self.total - self.available - self.held - self.idle, 0)
+
+    @property
+    def rounding(self) -> int:
+        """At most how much of `outside` is the rest of the pages that its buffers lie in."""
+        return sum(min(holder.size, holder.count * _PAGE) for holder in self.holders)
+
+
+def _says(pattern: re.Pattern[str], frame: Frame) -> bool:
+    return bool(pattern.search(f"{frame.file} {frame.function}"))
+
+
+def is_in_a_model(stack: Stack) -> bool:
+    return any(_says(_IN_A_MODEL, frame) for frame in stack if is_python(frame))
+
+
+def _is_pile(holding: Holding) -> bool:
+    python = [frame for frame in holding.stack if is_python(frame)]
+    if any(frame.function == "__init__" for frame in python):
+        return False
+    is_result = not python or not is_library(python[0]) or _says(_COMPUTES, python[0])
+    return is_result and holding.count >= _LEAST_PILE and user_line(holding.stack) is not None
+
+
+def _holdings(buffers: Iterable[Allocation]) -> dict[Stack, tuple[Holding, Allocation]]:
+    """Each with one of its buffers."""
+    sizes: Counter[Stack] = Counter()
+    counts: Counter[Stack] = Counter()
+    samples = {}
+    for buffer in buffers:
+        stack = buffer.made.stack
+        sizes[stack] += buffer.size + buffer.pruned_bytes
+        counts[stack] += 1 + buffer.pruned_count
+        samples[stack] = buffer
+    return {s: (Holding(s, size, counts[s]), samples[s]) for s, size in sizes.most_common()}
+
+
+def _lines(stack: Stack, outer: Frame | None) -> tuple[Frame | None, Frame | None, str]:
+    """The holding line, and another to show with its words."""
+    inner = user_line(stack)
+    if outer and outer != inner:
+        return outer, inner, "allocates for"
+    callers = (frame for frame in user_frames(stack)[1:] if frame.function != "forward")
+    return inner, next(filter(is_python, callers), None), "leads to"
+
+
+def holders_of(
+    incident: Incident, buffers: Iterable[Allocation], pooled: Iterable[Holding] = ()
+) -> list[Holder]:
+    traced = list(_holdings(buffers).values())
+    samples = [sample for _, sample in traced]
+    is_native = not any(is_python(frame) for sample in samples[:1] for frame in sample.made.stack)
+    outers = {
+        holding.stack: outside_wrappers(sample, (), samples)
+        for holding, sample in traced[:_MOST_UNWRAPPED]
+        if is_native
+    }
+    holders: dict[Location | None, Holder] = {}
+    for holding in sorted((*(each for each, _ in traced), *pooled), key=lambda each: -each.size):
+        frame, other, words = _lines(holding.stack, outers.get(holding.stack))
+        line, detail = incident.locate(frame), incident.locate(other)
+        shown = (detail, words) if detail and detail != line else None
+        holder = holders.setdefault(line, Holder(line, detail=shown))
+        holder.size += holding.size
+        holder.count += holding.count
+        holder.pile = holder.pile or (holding if _is_pile(holding) else None)
+    return sorted(holders.values(), key=lambda holder: -holder.size)
+
+
+def live_buffers(
+    process: Process | None, device: int, moment: int, clock: Callable[[Call], int]
+) -> Iterator[Allocation]:
+    for buffer in process.allocations if process else ():
+        is_freed = buffer.freed is not None and clock(buffer.freed) < moment
+        is_here = buffer.kind in _ON_THE_GPU and buffer.device == device
+        if is_here and clock(buffer.made) <= moment and not is_freed:
+            yield buffer
+
+
+def _is_behind(incident: Incident, account: MemoryAccount) -> bool:
+    """Autograd's threads have no line of the user's, and a printed error may have none."""
+    line, call = incident.locate(user_line(account.stack)), incident.call
+    if call:
+        return call.time <= account.time and line == incident.line_of(call)
+    is_the_pools = line_says(incident, _POOLS_WORDS)
+    return is_the_pools and (None in (line, incident.site) or line == incident.site)
+
+
+def _account(incident: Incident) -> MemoryAccount | None:
+    process, rank = incident.process, incident.first.rank
+    ranks = {each.pid: each.rank for each in incident.evidence.processes}
+    own = [
+        account
+        for account in incident.evidence.accounts
+        if (account.pid == process.pid if process else rank in (None, ranks.get(account.pid)))
+        and _is_behind(incident, account)
+    ]
+    return own[-1] if own else None
+
+
+def _of_a_pool(incident: Incident, account: MemoryAccount) -> Shortage:
+    process = next((p for p in incident.evidence.processes if p.pid == account.pid), None)
+    live = live_buffers(process, account.device, account.time, lambda call: call.time)
+    pooled = set(account.pooled)
+    others = (buffer for buffer in live if buffer.address not in pooled)
+    return Shortage(
+        stack=account.stack if user_line(account.stack) else incident.stack,
+        asked=account.asked, available=account.available, total=account.total,
+        holders=holders_of(incident, others, account.holdings), process=process,
+        time=account.time, device=account.device, account=account,
+    )  # fmt: skip
+
+
+def _lasting_refusal(first: Call, process: Process) -> Call:
+    """The line's first refusal that no success there followed, or else its first."""
+    made = (b.made.sequence for b in process.allocations if b.made.stack == first.stack)
+    success = max(made, default=0)
+    refusals = (c for c in process.calls if c.result == _OUT_OF_MEMORY and c.stack == first.stack)
+    return next((call for call in refusals if call.sequence > success), first)
+
+
+def shortage_of(incident: Incident) -> Shortage | None:
+    """None if the figures are unknown, or if the request is for more than the GPU has."""
+    if account := _account(incident):
+        return _of_a_pool(incident, account) if account.total > 0 else None
+    process = incident.process
+    if not (incident.call and process) or "Host" in incident.call.api:
+        return None
+    call = _lasting_refusal(incident.call, process)
+    request = call.request
+    if not (request and 0 < request.size <= request.total):
+        return None
+    latest = incident.device.ordinal if incident.device else 0
+    device = latest if request.device is None else request.device
+    live = live_buffers(process, device, call.sequence, lambda each: each.sequence)
+    return Shortage(
+        stack=call.stack, asked=request.size, available=request.available, total=request.total,
+        holders=holders_of(incident, live), process=process, time=call.time, device=device,
+    )  # fmt: skip
