@@ -35,8 +35,7 @@ def _tests_such_a_value(assertion: Assertion, bad: BadIndex) -> bool:
 
 def _is_behind(incident: Incident, bad: BadIndex) -> bool:
     """Autograd's threads have no line of the user's to compare."""
-    process, call = incident.process, incident.call
-    if (process and process.pid != bad.pid) or (call and call.time < bad.time):
+    if incident.process and incident.process.pid != bad.pid:
         return False
     own = [incident.locate(frame) for frame in user_frames(bad.stack)]
     return not own or incident.site is None or incident.site in own

@@ -76,8 +76,9 @@ def _other_processes(incident: Incident, shortage: Shortage) -> Iterator[Reason]
         )
     else:
         yield Reason(
-            f"{amount} of the memory in use is not this process's",
-            "`nvidia-smi` shows the other processes: end them, or choose another GPU",
+            f"{amount} of the memory in use is not this process's allocations",
+            "end the other processes in `nvidia-smi`, or choose another GPU; if there are none,"
+            " look for a large `cudaDeviceSetLimit`",
         )
 
 

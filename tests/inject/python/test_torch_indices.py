@@ -1,4 +1,4 @@
-"""The watch on indices, in real PyTorch. It stands before the CPU's kernels here, not the GPU's."""
+"""The watch on indices, in real PyTorch. It looks at CPU tensors here, and not at the GPU's."""
 
 import importlib.util
 import json
@@ -164,15 +164,13 @@ def test_no_way_of_running_an_operator_can_tell(tmp_path):
     assert list(tmp_path.glob("*.index")) == []
 
 
-def test_the_program_may_replace_a_watched_kernel(tmp_path):
+def test_a_kernel_of_the_programs_own_still_runs(tmp_path):
     code = """
-def replace(name):
-    library = torch.library.Library("aten", "IMPL")
-    library.impl(name, lambda *_: t(42), "CPU")
-    return library
-early = replace("take"); watch.start(); late = replace("index_select")
-use = lambda: [int(t([7]).take(t(0))), int(t([7]).index_select(0, t([0])))]
-own = use(); early._destroy(); late._destroy()
-print([own, use()])
+watch.start()
+library = torch.library.Library("aten", "IMPL")
+library.impl("take", lambda *_: t(42), "CPU")
+own = int(t([7]).take(t(0)))
+library._destroy()
+print([own, int(t([7]).take(t(0)))])
 """
-    assert python(code, tmp_path) == [[42, 42], [7, 7]]
+    assert python(code, tmp_path) == [42, 7]

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import _thread
 import threading
-import time
-from inspect import unwrap
+from inspect import isbuiltin, unwrap
+from time import monotonic, sleep, time_ns  # bound now, since a test may patch `time`
 
 from . import tracer
 from .notes import IS_AT_NATIVE_SPEED, attempt
@@ -28,7 +28,8 @@ class History:
     """`awaited_since` is when a pause began that the next segment ended, or 0."""
 
     def __init__(self, native: Any, cuda: Any) -> None:
-        self._cuda, self._statistics = cuda, unwrap(native._cuda_memoryStats)
+        self._native, self._cuda = native, cuda
+        self._statistics = unwrap(native._cuda_memoryStats)
         self._lock = threading.RLock()
         self._is_own_call = self._is_on = self._is_the_programs = False
         self.has_holes = False
@@ -59,43 +60,46 @@ class History:
 
     def start(self) -> None:
         self._set("state", "state")
-        if IS_AT_NATIVE_SPEED and self._is_on:
-            devices = range(self._cuda.device_count())
-            purpose = "pace the history of PyTorch's memory"
-            _thread.start_new_thread(attempt, (lambda: self._pace(devices), purpose))
+        # Under gevent the thread would be a greenlet, whose wait stops the program.
+        if IS_AT_NATIVE_SPEED and self._is_on and isbuiltin(_thread.start_new_thread):
+            _thread.start_new_thread(attempt, (self._pace, "pace the history of PyTorch's memory"))
 
-    def _blocks(self, devices: range) -> int:
-        return sum(self._statistics(each)["allocation"]["all"]["allocated"] for each in devices)
+    def _counts(self) -> tuple[int, int]:
+        """The blocks that the pool has handed out, and the segments that the driver has."""
+        devices = map(self._statistics, range(self._native._cuda_getDeviceCount()))
+        blocks = sum(each["allocation"]["all"]["allocated"] for each in devices)
+        return blocks, tracer.call("count_allocations")
 
-    def _record_while_growing(self, devices: range, allowed: float) -> int:
+    def _record_while_growing(self, allowed: float) -> int:
         """Returns how many stacks were taken."""
         taken = steady = 0
+        now = self._counts()
         while steady < _STEADY and taken < allowed and not self._is_the_programs:
-            blocks, segments = self._blocks(devices), tracer.call("count_allocations")
-            time.sleep(_POLL_SECONDS)
-            more = max(self._blocks(devices) - blocks, 0)  # the program may reset the count
+            sleep(_POLL_SECONDS)
+            before, now = now, self._counts()
+            more = max(now[0] - before[0], 0)  # the program may reset the count
             taken += more
-            steady = steady + more if tracer.call("count_allocations") == segments else 0
+            steady = steady + more if now[1] == before[1] else 0
         return taken
 
-    def _pace(self, devices: range) -> None:
+    def _pace(self) -> None:
         import signal
 
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        started, taken = time.monotonic(), 0
+        started, taken = monotonic(), 0
 
         def allowed() -> float:
-            return _AT_FIRST + _EACH_SECOND * (time.monotonic() - started) - taken
+            return _AT_FIRST + _EACH_SECOND * (monotonic() - started) - taken
 
         while True:
-            taken += self._record_while_growing(devices, allowed())
+            taken += self._record_while_growing(allowed())
             if self._is_the_programs:
                 return
             self.has_holes, self.awaited_since = True, 0
             segments = tracer.call("count_allocations")
             # Turning it off altogether could leave another thread calling a null recorder.
             self._set("state", None)
-            time.sleep(max(_STEADY - allowed(), 0) / _EACH_SECOND)
-            self.awaited_since = time.time_ns()
+            sleep(max(_STEADY - allowed(), 0) / _EACH_SECOND)
+            self.awaited_since = time_ns()
             tracer.call("await_allocation", segments)
             self._set("state", "state")

@@ -1,8 +1,9 @@
 """Notes the value that will fail an operator's assert, after which the GPU cannot be read.
 
-It stands in front of the operators' GPU kernels, in the dispatcher. So it gets only real tensors:
-autograd, vmap, subclasses, modes and the tracers have all had their turn. It launches nothing and
-allocates nothing on the GPU.
+It uses the dispatcher's last step before a device's kernel, which these operators leave empty. So
+it gets only real tensors: autograd, vmap, subclasses, modes and the tracers have had their turn.
+Replacing the kernel itself would hold the interpreter's lock during launches, and the sanitizer
+takes that lock in other threads. It launches nothing and allocates nothing on the GPU.
 """
 
 from __future__ import annotations
@@ -10,7 +11,6 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import warnings
 
 from . import facts
 from .index_ranges import RANGES
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from .index_ranges import Range
 
+_STEP = "BackendSelect"
 _MOST_ELEMENTS = 1 << 25
 
 
@@ -72,8 +73,7 @@ class Watch:
         self._thread = threading.local()
         self._lock = threading.RLock()
         self._captures: set[int] = set()
-        # Not a torch.library.Library, which would refuse the program's kernels for these operators.
-        self._library: Any = None
+        self._library: Any = None  # its kernels last as long as it does
 
     def begin_capture(self, begin: Any, graph: Any, *arguments: Any, **keywords: Any) -> Any:
         with self._lock:
@@ -105,39 +105,35 @@ class Watch:
         except Exception:
             return  # the arguments are wrong or the context is dead, which the operator will say
 
-    def _stand_before(self, name: str, operator: str) -> None:
-        original = self._native._dispatch_get_computed_kernel_for_dispatch_key(name, self._key)
+    def _stand_before(self, name: str, overload: str) -> None:
+        native, operator = self._native, name.strip("_")
+        proceed = native._dispatch_find_schema_or_throw(f"aten::{name}", overload).redispatch_boxed
+        later = native._dispatch_keyset_full_after(native.DispatchKey.BackendSelect)
+        watched = getattr(native.DispatchKey, self._key)
 
         def kernel(keys: Any, *arguments: Any, **keywords: Any) -> Any:
-            is_nested = getattr(self._thread, "is_inside", False)
+            keys, is_nested = keys & later, getattr(self._thread, "is_inside", False)
             try:
-                self._thread.is_inside = True
-                if not is_nested:
+                if not is_nested and keys.highestPriorityTypeId() == watched:
+                    self._thread.is_inside = True
                     self._check(operator, arguments)
-                return original.call_boxed(keys, *arguments, **keywords)
+                return proceed(keys, *arguments, **keywords)
             finally:
                 self._thread.is_inside = is_nested
                 del arguments, keywords  # an old sanitizer never lets go of a launch's frame
 
-        never_compile(self._native, kernel)
-        self._library.impl(name, self._key, kernel, True)
+        never_compile(native, kernel)
+        self._library.impl(f"{name}.{overload}".rstrip("."), kernel, _STEP, with_keyset=True)
 
     def start(self) -> None:
-        """A kernel of the program's own is left alone: it cannot be called once it is removed."""
-        self._library = self._native._dispatch_library("IMPL", "aten", "", __file__, 0)
+        self._library = sys.modules["torch.library"].Library("aten", "IMPL")
         has_kernel = self._native._dispatch_has_kernel_for_dispatch_key
-        replaced = sys.modules["torch.library"]._impls
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # that a kernel is overridden
-            for name in self._native._dispatch_get_all_op_names():
-                space, _, overload = name.partition("::")
-                operator = overload.partition(".")[0].strip("_")
-                if space != "aten" or operator not in RANGES:
-                    continue
-                # A kernel for an operator that autograd takes apart would hide it from autograd.
-                is_basic = has_kernel(name, self._key) or overload == "embedding"
-                if is_basic and f"aten/{overload}/{self._key}" not in replaced:
-                    self._stand_before(name, operator)
+        for whole in self._native._dispatch_get_all_op_names():
+            name, _, overload = whole.replace("aten::", "").partition(".")
+            if name.strip("_") not in RANGES or has_kernel(whole, _STEP):
+                continue
+            if has_kernel(whole, self._key) or whole == "aten::embedding":
+                self._stand_before(name, overload)
 
 
 def on_import(cuda: Any) -> None:
@@ -145,7 +141,7 @@ def on_import(cuda: Any) -> None:
     # initcheck would report our copy of indices that were never written.
     if IS_AT_NATIVE_SPEED or os.path.basename(FOLDER) == "initcheck":
         return
-    if hasattr(native, "_cuda_init") and hasattr(native, "_SafeKernelFunction"):
+    if hasattr(native, "_cuda_init"):
         watch = Watch(native, "CUDA")
         wrap(cuda.CUDAGraph, "capture_begin", watch.begin_capture)
         wrap(cuda.CUDAGraph, "capture_end", watch.end_capture)
