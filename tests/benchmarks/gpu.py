@@ -138,8 +138,28 @@ def fast_training(folder):
     )
 
 
+def memory_following(folder):
+    """The worst case for following a pool's blocks: nothing but small operators."""
+    for framework in ("torch", "cupy"):
+        program = ["python3", Path(__file__).with_name("small_operators.py"), framework]
+        results = alternating([program, FAST + program], folder, 2)
+        plain, fast = (min(loop_seconds(output) for _, output in runs) for runs in results)
+        yield (
+            f"--fast over plain, small operators in {framework}",
+            f"{fast / plain:.2f} x ({fast:.2f} s, {plain:.2f} s)",
+            fast / plain <= 1.05,
+        )
+
+
 def measure():
     with tempfile.TemporaryDirectory() as name:
         shutil.copy(PROGRAMS / "basic" / "torch_late_fault.py", name)
-        for part in (small_case, launch_cost, memory_bound, long_job, fast_training):
+        for part in (
+            small_case,
+            launch_cost,
+            memory_bound,
+            long_job,
+            fast_training,
+            memory_following,
+        ):
             yield from part(Path(name))

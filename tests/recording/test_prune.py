@@ -42,6 +42,8 @@ int main(int count, char **words) {
   for (int i = 0; i < 100; ++i)
     if (strstr(words[1], "fault")) launch(i < 99 ? scale : fault, i < 99 ? table : stale, i);
   if (strstr(words[1], "twice")) cuMemFree_v2(stale);
+  for (int i = 0; i < 3000; ++i)
+    if (strstr(words[1], "leaky")) cuMemAlloc_v2(&table, (1 << 20) + i);
   if (strstr(words[1], "full")) cuMemAlloc_v2(&table, 5ul << 30);
   for (int i = 0; i < 500; ++i) cuCtxSynchronize();
 }
@@ -64,6 +66,7 @@ def program(standin, tmp_path_factory):
         ("harmless fault", "use-after-free"),
         ("twice", "invalid-free"),
         ("full", "out-of-memory"),
+        ("leaky and full", "out-of-memory"),
     ],
 )
 def test_the_report_is_the_same(standin, program, tmp_path, monkeypatch, story, cause):
@@ -74,7 +77,9 @@ def test_the_report_is_the_same(standin, program, tmp_path, monkeypatch, story, 
         report = api.run([program, story], fast=True, save=tmp_path / name)
         recording = Recording(tmp_path / name)
         (process,) = recording.processes(recording.manifest.runs[0])
-        return [replace(found, time=0) for found in report.diagnostics], len(process.calls)
+        return [replace(found, time=0) for found in report.diagnostics], len(
+            list(process.all_calls())
+        )
 
     pruned, few = run("pruned")
     monkeypatch.setattr(prune, "_SMALL", 10**9)

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 from cudadiag import __version__
 from cudadiag.model.frames import Location, LogLine
-from cudadiag.model.report import BufferUse, Consequence, Diagnostic, Explanation, Label, Report
+from cudadiag.model.report import (
+    BufferUse,
+    Consequence,
+    Diagnostic,
+    Explanation,
+    Label,
+    MemoryUse,
+    Report,
+    Share,
+)
 from cudadiag.render import render
 from cudadiag.render.prose import summary
 
@@ -76,6 +85,22 @@ RACE = Diagnostic(
     library="cuBLAS",
     fingerprint="00000000000000c3",
 )
+FULL = Diagnostic(
+    cause="out-of-memory",
+    confidence="confirmed",
+    message="`cudaMalloc` asks for 4 GiB, but only 2 GiB of 8 GiB was free",
+    location=at(12),
+    labels=(Label("call", at(12), "fails"), Label("allocation", at(11), "holds 6 GiB")),
+    memory=MemoryUse(
+        8 << 30,
+        False,
+        (
+            Share("line", "3 buffers", 6 << 30, at(11)),
+            Share("free", "free", 2 << 30),
+            Share("asked", "the refused request", 4 << 30),
+        ),
+    ),
+)
 NO_DEVICE = Diagnostic(
     cause="no-device",
     confidence="confirmed",
@@ -129,7 +154,7 @@ def filled_with(text):
         message=text, notes=(text,), help=(text,), error=text, kernel=text, api=text, library=text,
         location=place, labels=(Label("access", place, text),), tests=(text,),
         consequences=(Consequence("stale-async-error", text, text, place),),
-        origin=LogLine(text, 1),
+        origin=LogLine(text, 1), memory=MemoryUse(9, True, (Share("line", text, 8, place),)),
     )  # fmt: skip
     others = replace(found, suppressed=text), replace(found, stopped_check=True)
     return replace(

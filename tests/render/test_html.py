@@ -14,6 +14,7 @@ from cudadiag.render.buffer_drawing import draw
 from tests.render.made_up import (
     BY_OUTCOME,
     FINDINGS,
+    FULL,
     MARKUP,
     OVERFLOW,
     at,
@@ -33,6 +34,7 @@ onload = () => seen.textContent = JSON.stringify(Object.fromEntries(
       steps: all(".steps b").map(e => e.innerText),
       blamed: all("tr.main:not(.label) th").map(e => e.innerText),
       bars: all("rect").map(e => e.getBoundingClientRect().toJSON()),
+      shares: all(".bar").map(e => e.offsetWidth / e.parentNode.offsetWidth),
       loaded: frame.contentWindow.performance.getEntriesByType("resource").length,
       overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
     }];
@@ -47,6 +49,7 @@ def seen(tmp_path_factory):
         pytest.skip("needs Chromium")
     folder = tmp_path_factory.mktemp("pages")
     reports = BY_OUTCOME | {"markup": filled_with(MARKUP), "plain": filled_with("plain")}
+    reports["full"] = replace(FINDINGS, diagnostics=(FULL,))
     for name, report in reports.items():
         (folder / f"{name}.html").write_text(render(report, "html"), "utf-8")
     frames = (f'<iframe width=400 name="{name}" src="{name}.html"></iframe>' for name in reports)
@@ -80,6 +83,13 @@ def test_the_browser_draws_the_access_just_past_the_buffer(seen):
     buffer, access = seen["findings"]["bars"]
     assert access["left"] == pytest.approx(buffer["right"], abs=1)
     assert 10 < access["width"] < buffer["width"]
+
+
+def test_the_browser_draws_each_holders_share_of_the_gpu(seen):
+    page = seen["full"]
+    assert page["shares"] == pytest.approx([0.75, 0.25, 0.5], abs=0.02)
+    assert "scale.cu:11 3 buffers" in page["text"]
+    assert page["steps"] == []
 
 
 def test_each_page_says_its_outcome_loads_nothing_and_fits_a_phone(seen):

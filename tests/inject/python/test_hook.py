@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import errors_in
+from tests.support import ROOT, errors_in
 
 CUPY = """\
 class cuda:
@@ -61,7 +61,7 @@ def python(standin, tmp_path):
 
     def run(code, *options, env=None, exits=0):
         (tmp_path / "program.py").write_text(USES_CUDA + code)
-        env = {"PYTHONPATH": str(packages)} | (env or {})
+        env = {"PYTHONPATH": f"{packages}:{ROOT}"} | (env or {})
         done = standin.run(*options, sys.executable, "program.py", env=env, cwd=tmp_path)
         assert done.returncode == exits, done.stderr
         return done.stdout.strip(), " ".join(done.report["gaps"])
