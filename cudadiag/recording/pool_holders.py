@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from cudadiag.cuda.frames import user_line
+from cudadiag.cuda.frames import is_python, user_line
 from cudadiag.model.frames import Stack
 from cudadiag.model.holders import Holding, MemoryAccount
 from cudadiag.model.trace import Allocation, Process
@@ -44,7 +44,7 @@ def _missed(facts: PoolFacts, pooled: list[Allocation]) -> Iterator[Holding]:
     for buffer in pooled:
         is_new = 0 < facts.awaited_since <= buffer.made.time
         if is_new and buffer.address in nameless and user_line(buffer.made.stack):
-            stack = tuple(frame for frame in buffer.made.stack if not frame.module)
+            stack = tuple(filter(is_python, buffer.made.stack))
             yield Holding(stack, nameless[buffer.address], 1)
 
 

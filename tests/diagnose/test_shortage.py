@@ -121,6 +121,7 @@ ONE = (Holding(at(4), 40 * GIB, 1),)
     [
         ({"holdings": (Holding(at(9), 79 * GIB, 79),)}, 0, {"growth"}),
         ({"holdings": (Holding(at(9, LINEAR), 79 * GIB, 79),)}, 0, {"layers"}),
+        ({"holdings": (Holding(at(9, LINEAR), 79 * GIB, 79), Holding(at(8), 9, 9))}, 0, {"layers"}),
         ({"holdings": (Holding(at(9, MOVED), 79 * GIB, 79),)}, 0, set()),
         ({"holdings": ONE, "idle": 39 * GIB, "largest_idle": GIB // 2}, 0, {"fragments"}),
         ({"holdings": ONE, "idle": 39 * GIB, "largest_idle": 9 * GIB}, 0, {"streams"}),

@@ -16,6 +16,7 @@ _FIND_CONDITION = (
 _CHECK_INDICES = (
     "print the indices' `.min()` and `.max()` before this line, and compare them with the size"
 )
+_MULTINOMIAL = r"probability tensor contains|invalid multinomial distribution"
 # PyTorch's asserts, by the expression or message that they print, in its users' terms.
 _PYTORCH = (
     (
@@ -47,7 +48,7 @@ _PYTORCH = (
         "use `binary_cross_entropy_with_logits` on the raw outputs, and look for NaNs",
     ),
     (
-        r"probability tensor contains|invalid multinomial distribution",
+        _MULTINOMIAL,
         "the probabilities given to `multinomial` are negative, infinite, NaN or all zero",
         "check the logits for NaN and infinity, and the temperature for zero",
     ),
@@ -64,8 +65,10 @@ def _is_compiled(assertion: Assertion) -> bool:
 
 
 def _to_see_the_value(incident: Incident, assertion: Assertion) -> str:
-    meaning = _in_users_terms(assertion.expression)
-    if not (incident.in_python and incident.was_run and meaning and "outside" in meaning[0]):
+    is_watched = _in_users_terms(assertion.expression) and not re.search(
+        _MULTINOMIAL, assertion.expression
+    )
+    if not (is_watched and incident.in_python and incident.was_run):
         return ""
     steps = [incident.evidence.coverage.closer_look]
     steps += ["set TORCH_COMPILE_DISABLE=1"] * _is_compiled(assertion)

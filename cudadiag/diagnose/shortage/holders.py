@@ -13,7 +13,7 @@ from cudadiag.model.frames import Frame, Location, Stack
 from cudadiag.model.holders import Holding, MemoryAccount
 from cudadiag.model.trace import Allocation, Call, Process
 
-_ON_THE_GPU = ("device", "array", "mapped", "graph")
+_ON_THE_GPU = ("device", "managed", "array", "mapped", "graph")
 _OUT_OF_MEMORY = 2
 _POOLS_WORDS = r"Tried to allocate|Out of memory allocating"
 _LEAST_PILE = 4
@@ -21,7 +21,6 @@ _MOST_UNWRAPPED = 32
 _PAGE = 2 << 20
 # Where a framework computes a result. Its other code makes weights, gradients and state.
 _COMPUTES = re.compile(r"forward$|functional\.py |/cupyx?/|/_cudadiag_hook/|/torch/_tensor\.py ")
-_IN_A_MODEL = re.compile(r"forward$|/nn/functional\.py ")
 
 
 @dataclass(slots=True)
@@ -90,19 +89,18 @@ class Shortage:
         return sum(min(holder.size, holder.count * _PAGE) for holder in self.holders)
 
 
-def _says(pattern: re.Pattern[str], frame: Frame) -> bool:
-    return bool(pattern.search(f"{frame.file} {frame.function}"))
-
-
 def is_in_a_model(stack: Stack) -> bool:
-    return any(_says(_IN_A_MODEL, frame) for frame in stack if is_python(frame))
+    """Only the innermost of a library's frames is kept, and any may be within a model's layers."""
+    python = [frame for frame in stack if is_python(frame)]
+    is_in_pytorch = any(is_library(frame) and "cupy" not in frame.file for frame in python[:1])
+    return is_in_pytorch or any(frame.function == "forward" for frame in python)
 
 
 def _is_pile(holding: Holding) -> bool:
     python = [frame for frame in holding.stack if is_python(frame)]
     if any(frame.function == "__init__" for frame in python):
         return False
-    is_result = not python or not is_library(python[0]) or _says(_COMPUTES, python[0])
+    is_result = all(_COMPUTES.search(f"{f.file} {f.function}") for f in python[:1] if is_library(f))
     return is_result and holding.count >= _LEAST_PILE and user_line(holding.stack) is not None
 
 
@@ -206,7 +204,8 @@ def _lasting_refusal(first: Call, process: Process) -> Call:
 def shortage_of(incident: Incident) -> Shortage | None:
     """None if the figures are unknown, or if the request is for more than the GPU has."""
     if account := _account(incident):
-        return _of_a_pool(incident, account) if account.total > 0 else None
+        is_sound = min(account.asked, account.total, account.limit) > 0
+        return _of_a_pool(incident, account) if is_sound else None
     process = incident.process
     if not (incident.call and process) or "Host" in incident.call.api:
         return None

@@ -16,6 +16,7 @@ from cudadiag.model.frames import Stack
 from cudadiag.model.holders import Holding
 from cudadiag.model.report import Label
 from cudadiag.model.tools import PYTHON_LEAK_FIXED_IN
+from cudadiag.model.trace import Process
 from cudadiag.model.wording import dotted, size_text
 
 _CONTEXT_BYTES = 2 << 30  # a context, its code and the libraries' handles take less
@@ -44,11 +45,11 @@ class Reason:
     is_enough: bool = True
 
 
-def _peers(incident: Incident, shortage: Shortage) -> Iterator[Label]:
+def _peers(incident: Incident, shortage: Shortage, own: Process) -> Iterator[Label]:
     """The trace does not say when a process ended, so the sum must fit what was in use."""
-    own, labels, held = shortage.process, [], 0
-    for process in incident.evidence.processes if own else ():
-        if own and process is not own and process.visible_devices == own.visible_devices:
+    labels, held = [], 0
+    for process in incident.evidence.processes:
+        if process is not own and process.visible_devices == own.visible_devices:
             live = live_buffers(process, shortage.device, shortage.time, lambda call: call.time)
             holders = holders_of(incident, live)
             held += sum(holder.size for holder in holders)
@@ -60,18 +61,18 @@ def _peers(incident: Incident, shortage: Shortage) -> Iterator[Label]:
 
 
 def _other_processes(incident: Incident, shortage: Shortage) -> Iterator[Reason]:
-    is_unknown = shortage.process is None or shortage.process.lost_records
-    outside = shortage.outside - shortage.rounding - _CONTEXT_BYTES
-    if shortage.cap or is_unknown or outside < max(shortage.asked - shortage.available, 1):
+    own, outside = shortage.process, shortage.outside - shortage.rounding - _CONTEXT_BYTES
+    would_have_fitted = outside >= max(shortage.asked - shortage.available, 1)
+    if shortage.cap or own is None or own.lost_records or not would_have_fitted:
         return
-    amount, peers = size_text(shortage.outside), tuple(_peers(incident, shortage))
+    amount, peers = size_text(shortage.outside), tuple(_peers(incident, shortage, own))
     if peers:
         note = f"{amount} of the memory in use is not this process's, but mostly other processes'"
         yield Reason(note + " of this run", "use fewer processes, or give each its own GPU", peers)
     elif any(map(incident.evidence.sees, _TAKES_MEMORY)) and outside < shortage.total // 8:
         yield Reason(
             f"{amount} is taken by the check itself, the driver or other processes",
-            "see whether it fits under `cudadiag run --fast`, which takes no GPU memory",
+            "see whether it fits under `cudadiag run --fast`",
             is_enough=False,
         )
     else:
@@ -132,8 +133,9 @@ def _is_in_their_loop(shortage: Shortage, piles: list[Holding]) -> bool:
 
 
 def _piles(incident: Incident, shortage: Shortage) -> Iterator[Reason]:
-    piles = [holder.pile for holder in shortage.holders if holder.pile]
-    piled = sum(holder.size for holder in shortage.holders if holder.pile)
+    least = shortage.held // 100  # a list of each step's loss says nothing about the rest
+    piling = [holder for holder in shortage.holders if holder.pile and holder.pile.size >= least]
+    piles, piled = [each.pile for each in piling if each.pile], sum(each.size for each in piling)
     if not piles or 4 * piled < shortage.held or piled < max(shortage.asked, shortage.idle):
         return
     live = f"{piles[0].count:,} buffers from one call are all still live"

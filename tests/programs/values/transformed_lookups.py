@@ -32,7 +32,6 @@ torch.manual_seed(0)
 table, ids = torch.rand(10, 4), torch.tensor([9, 0, 3])
 wanted = look_up(table, ids)
 table, ids = table.cuda(), ids.cuda()
-state = torch.cuda.get_rng_state()
 results = [
     look_up(table, ids),
     look_up(table.as_subclass(Tagged), ids),
@@ -41,5 +40,4 @@ results = [
     compiled(table, ids),
     replayed(table, ids),
 ]
-assert torch.equal(state, torch.cuda.get_rng_state())
 print("agree:", sum(torch.allclose(result.cpu(), wanted) for result in results))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A program may provoke refusals all along, as when it searches for a batch size.
-_FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.01
+_FREE_SECONDS, _SHARE_OF_TIME = 2.0, 0.01
 _started = time.monotonic()
 _spent = 0.0
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import time
 
 from . import facts
 from .index_ranges import RANGES
@@ -52,10 +53,11 @@ def _first_outside(allowed: Range) -> dict[str, Any] | None:
     for size in reversed(values.shape):
         position.append(at % size)
         at //= size
-    value = values[tuple(reversed(position))].item()
+    position.reverse()
+    value = values[tuple(position)].item()
     return {
         "value": value if isinstance(value, int) else f"{value:.8g}",
-        "position": position[::-1],
+        "position": position,
         "shape": list(allowed.values.shape),
         "count": int((~is_fine).sum()) * (allowed.values.numel() // values.numel()),
         "low": allowed.low,
@@ -71,13 +73,14 @@ class Watch:
     def __init__(self, native: Any, key: str) -> None:
         self._native, self._key = native, key
         self._thread = threading.local()
-        self._lock = threading.RLock()
+        self._checking: set[int] = set()
         self._captures: set[int] = set()
         self._library: Any = None  # its kernels last as long as it does
 
     def begin_capture(self, begin: Any, graph: Any, *arguments: Any, **keywords: Any) -> Any:
-        with self._lock:
-            self._captures.add(id(graph))
+        self._captures.add(id(graph))
+        while self._checking:  # with a lock, one thread's wait for its GPU would hold up the rest
+            time.sleep(0.001)
         return begin(graph, *arguments, **keywords)
 
     def end_capture(self, end: Any, graph: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -96,7 +99,8 @@ class Watch:
     def _check(self, operator: str, arguments: tuple[Any, ...]) -> None:
         native = self._native
         try:
-            with self._lock, native.DisableTorchFunction(), native._DisableTorchDispatch():
+            self._checking.add(threading.get_ident())
+            with native.DisableTorchFunction(), native._DisableTorchDispatch():
                 ranges = RANGES[operator](*arguments) if self._may_wait() else iter(())
                 bad = next(filter(None, map(_first_outside, ranges)), None)
                 if bad:
@@ -104,6 +108,8 @@ class Watch:
                     facts.leave(".index", {"operator": operator, "indexed": indexed, **bad})
         except Exception:
             return  # the arguments are wrong or the context is dead, which the operator will say
+        finally:
+            self._checking.discard(threading.get_ident())
 
     def _stand_before(self, name: str, overload: str) -> None:
         native, operator = self._native, name.strip("_")
