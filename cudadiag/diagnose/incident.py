@@ -124,6 +124,12 @@ class Incident:
     def launch(self) -> Launch | None:
         return (self.call and self.call.launch) or (self.fault and self.fault.launch) or None
 
+    @property
+    def is_launch_certain(self) -> bool:
+        """Whether every launch that fits the evidence had the same arguments."""
+        own = self.launch.arguments if self.launch else ()
+        return all(not rival.launch or rival.launch.arguments == own for rival in self.rivals)
+
     @cached_property
     def kernel(self) -> str:
         """The kernel's short name, or an empty string."""
@@ -199,7 +205,8 @@ class Incident:
     @cached_property
     def guilty_lines(self) -> set[Location | None]:
         """Those on the way to a launch that faulted, or may have. None of them is innocent."""
-        stacks = (self.stack, *(rival.stack for rival in self.rivals)) if self.fault else ()
+        is_fault = isinstance(self.first, Fault | Assertion)
+        stacks = (self.stack, *(rival.stack for rival in self.rivals)) if is_fault else ()
         return {self.locate(frame) for stack in stacks for frame in frames.user_frames(stack)}
 
     def _starts_with_wrapper(self, own: list[Frame]) -> bool:
