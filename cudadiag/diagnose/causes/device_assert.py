@@ -16,6 +16,7 @@ _FIND_CONDITION = (
 _CHECK_INDICES = (
     "print the indices' `.min()` and `.max()` before this line, and compare them with the size"
 )
+_MULTINOMIAL = r"probability tensor contains|invalid multinomial distribution"
 # PyTorch's asserts, by the expression or message that they print, in its users' terms.
 _PYTORCH = (
     (
@@ -47,7 +48,7 @@ _PYTORCH = (
         "use `binary_cross_entropy_with_logits` on the raw outputs, and look for NaNs",
     ),
     (
-        r"probability tensor contains|invalid multinomial distribution",
+        _MULTINOMIAL,
         "the probabilities given to `multinomial` are negative, infinite, NaN or all zero",
         "check the logits for NaN and infinity, and the temperature for zero",
     ),
@@ -57,6 +58,21 @@ _PYTORCH = (
 def _in_users_terms(expression: str) -> tuple[str, str] | None:
     known = (row for row in _PYTORCH if re.search(row[0], expression, re.IGNORECASE))
     return next(((meaning, fix) for _, meaning, fix in known), None)
+
+
+def _is_compiled(assertion: Assertion) -> bool:
+    return bool(re.search(r"torchinductor|\.py$", assertion.place.file))
+
+
+def _to_see_the_value(incident: Incident, assertion: Assertion) -> str:
+    is_watched = _in_users_terms(assertion.expression) and not re.search(
+        _MULTINOMIAL, assertion.expression
+    )
+    if not (is_watched and incident.in_python and incident.was_run):
+        return ""
+    steps = [incident.evidence.coverage.closer_look]
+    steps += ["set TORCH_COMPILE_DISABLE=1"] * _is_compiled(assertion)
+    return f"to see the value, {' and '.join(filter(None, steps))}" if any(steps) else ""
 
 
 def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
@@ -69,6 +85,12 @@ def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
         f"the assertion {failed} in {incident.kernel_name}",
         "fix the input that breaks this condition, or the condition if it is wrong",
     )
+    about_value, at = [], own
+    if not own and incident.evidence.bad_indices and not _is_compiled(first):
+        from cudadiag.diagnose.bad_index import tell_bad_index
+
+        if told := tell_bad_index(incident, first):
+            message, fix, about_value, at = told.message, told.fix, told.notes, told.line
     threads = counted(len({(event.thread, event.block) for event in printed}), "thread")
     step = incident.evidence.coverage.closer_look
     who = f"the first to fail was thread {first.thread} of block {first.block}"
@@ -76,16 +98,21 @@ def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
         CAUSE,
         "confirmed",
         message,
-        at=own,
+        at=at,
         labels=[
             incident.label("access", own, f"false in {threads}"),
             incident.launch_label("this call launched the kernel" if incident.in_python else ""),
         ],
         notes=[
+            *about_value,
             f"{failed} at {place.file}:{place.line}" if place.file and not own else "",
             who if first.thread else "",
         ],
-        help=[fix, f"to find the line, {step}" if step and not (own or incident.site) else ""],
+        help=[
+            fix,
+            f"to find the line, {step}" if step and not (own or incident.site) else "",
+            "" if own or about_value else _to_see_the_value(incident, first),
+        ],
         error=_ERROR,
     )
 
