@@ -137,3 +137,35 @@ def gpu():
             "needs a GPU and nvcc"
         )
     return devices[0]
+
+
+class CudaPytorch(Standin):
+    """A stand-in on which a CUDA build of PyTorch runs, though none of its kernels does."""
+
+    python = sys.executable
+
+    @property
+    def env(self):
+        runtime = {"LD_PRELOAD": f"{self.folder}/libcudart.so.0", "DISABLE_ADDMM_CUDA_LT": "1"}
+        return super().env | runtime | {"STANDIN_VERSION": "2026.4.0.0"}
+
+    def run_case(self, case, folder, *options, env=None):
+        command = [self.python, *case.build(folder)[1:]]
+        return self.run(*(options or case.options), *command, cwd=folder, env=env)
+
+
+@pytest.fixture(scope="session")
+def cuda_pytorch(tmp_path_factory, tracer, nvcc, torch_python):
+    asked = subprocess.run([torch_python, "-c", "import torch; assert torch.version.cuda >= '13'"])
+    if asked.returncode:
+        pytest.skip("needs PyTorch's build for CUDA 13")
+    machine = CudaPytorch(tmp_path_factory.mktemp("cuda_pytorch"))
+    machine.python = torch_python
+    for name, *sources in (
+        ("libcuda.so.1", STANDIN / "pytorch_driver.c"),
+        ("libcudart.so.0", STANDIN / "pytorch_runtime.c", "-L.", "-l:libcuda.so.1"),
+    ):
+        words = ["-shared", "-g", "-cudart=none", "-Xcompiler=-fPIC,-Wall,-Werror"]
+        words += [f"-Xlinker=-Bsymbolic,-soname,{name}", *sources, "-o", name]
+        subprocess.run([nvcc, *words], cwd=machine.folder, check=True)
+    return machine

@@ -1,0 +1,68 @@
+"""PyTorch's real pool, streams and dispatcher, on a made-up runtime. Its asserts are made up."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.cases import UNRECORDED_CASES
+from tests.support import errors_in
+
+# These need a kernel's results, or a GPU that two processes share.
+NEED_A_GPU = ("transformed_lookups", "full_of_workers")
+CASES = {
+    case.name: case
+    for case in UNRECORDED_CASES
+    if case.group in ("values", "streams") and "import torch" in case.source
+    if case.name not in NEED_A_GPU
+}
+# A word in the name of the kernel that fails, how many such pass first, and its condition.
+ASSERTS = {
+    "chat_token_embedding": ("indexSelect", 1, "srcIndex < srcSelectDimSize"),
+    "session_features_bag": ("EmbeddingBag", 0, "0 <= input_idx && input_idx < numRows"),
+    "session_features_index": ("index_kernel", 0, "index out of bounds"),
+    "session_features_put": ("index_put_kernel", 0, "index out of bounds"),
+    "session_features_gather": ("scatter_gather", 0, "idx_dim >= 0 && idx_dim < index_size"),
+    "session_features_one_hot": ("scatter_gather", 1, "idx_dim >= 0 && idx_dim < index_size"),
+    "session_features_loss": ("nll_loss2d", 0, "t >= 0 && t < n_classes"),
+}
+
+
+def failing(kernel="", skips=0, condition=""):
+    names = ("STANDIN_ASSERTS_IN", "STANDIN_SKIPS", "STANDIN_CONDITION")
+    return dict(zip(names, (kernel, str(skips), condition), strict=True)) if kernel else {}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_case(cuda_pytorch, tmp_path, name):
+    done = cuda_pytorch.run_case(CASES[name], tmp_path, env=failing(*ASSERTS.get(name, ())))
+    case = CASES[name]
+    if name == "full_of_views":  # the made-up sanitizer logs nothing, so only the output tells
+        case = replace(case, answer=case.answer | {"confidence": "likely"})
+    case.check(done.report)
+
+
+LOOKUP = """\
+import torch
+from torch.utils.checkpoint import checkpoint
+table, ids = torch.nn.Embedding(10, 4).cuda(), torch.tensor([3, 12]).cuda()
+def look_up(ids):
+    return table(ids)
+{}.sum().item()
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "line"),
+    [
+        ("checkpoint(look_up, ids, use_reentrant=False)", 5),
+        ("checkpoint(table, ids, use_reentrant=False)", 6),
+        ("torch.compile(look_up, backend='aot_eager')(ids)", 6),
+    ],
+)
+def test_only_compiled_code_loses_its_lines(cuda_pytorch, tmp_path, call, line):
+    (tmp_path / "app.py").write_text(LOOKUP.format(call))
+    env = failing("indexSelect", 0, "srcIndex < srcSelectDimSize")
+    done = cuda_pytorch.run(cuda_pytorch.python, "app.py", cwd=tmp_path, env=env)
+    (found,) = errors_in(done.report)
+    assert found["location"]["line"] == line
+    assert found["location"] not in [each["location"] for each in found["consequences"]]
