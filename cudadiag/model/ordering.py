@@ -30,8 +30,9 @@ class Access:
 
     An `argument` is a pointer that a kernel was given, at `offset` in a `parameter`. `is_whole`
     says that the range is all of a buffer or a tensor's storage, `is_sparse` that only some of it
-    is touched, and `is_stale` that its tensor has been freed since. `waited` is the stream's last
-    wait for an event, if that was the other stream's event or had not been recorded.
+    is touched, and `is_stale` that its tensor has been freed since. It `is_handed_on` if the next
+    tensor there was made in this call's stream. `waited` is the stream's last wait for an event, if
+    that was the other stream's event or had not been recorded.
     """
 
     call: int
@@ -43,6 +44,7 @@ class Access:
     is_whole: bool = False
     is_sparse: bool = False
     is_stale: bool = False
+    is_handed_on: bool = False
     parameter: int | None = None
     offset: int = 0
     footprint: Footprint | None = None

@@ -17,8 +17,10 @@ driver = ctypes.CDLL("libcuda.so.1")
 driver.cuInit(0)
 driver.cuMemMap(word(1 << 32), word(1 << 47), 0, 0, 0)
 _NAME = ctypes.create_string_buffer(b"elementwise\0\0")
-sys.modules["_cudadiag_hook.torch_streams"]._is_on_gpu = lambda tensor: True
 _current = threading.local()
+_hook = sys.modules["_cudadiag_hook.torch_streams"]
+_hook._is_on_gpu = lambda tensor: True
+_hook._current_stream = lambda torch, tensor: getattr(_current, "stream", default).handle.value
 
 
 class Stream:

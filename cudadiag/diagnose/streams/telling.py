@@ -83,6 +83,8 @@ def _stream_notes(judged: Judged) -> Iterator[str]:
         yield "the default stream and a non-blocking one do not wait for each other"
     if PER_THREAD_STREAM in streams:
         yield "a thread's own default stream waits for no other stream but the legacy one"
+    if judged.earlier.access.is_handed_on:
+        yield "a new tensor, even an empty one, is ready only in the stream in which it was made"
     first = judged.earlier.call
     if first.copy and "Async" not in first.api and "Graph" not in first.api:
         yield f"{judged.earlier.name} may return before the GPU's memory is written"
@@ -90,9 +92,9 @@ def _stream_notes(judged: Judged) -> Iterator[str]:
 
 def _help(incident: Incident, conflict: Conflict) -> Iterator[str]:
     _, earlier, later, overlap = judged = conflict.shown
-    if _is_reuse(judged):
+    if _is_reuse(judged) and not earlier.access.is_handed_on:
         yield (
-            f"at {advice.line_text(incident, earlier)}, call"
+            f"before {advice.line_text(incident, earlier)}, call"
             " `tensor.record_stream(torch.cuda.current_stream())` on each tensor that was made in"
             " another stream, or keep it alive until the streams have met"
         )

@@ -7,7 +7,7 @@ from cudadiag.model.ordering import Access, Pair
 from cudadiag.read.trace.records import Record
 
 _USES: tuple[Literal["read", "write", "argument"], ...] = ("read", "write", "argument")
-_WHOLE, _SPARSE, _STALE = 1, 2, 4
+_WHOLE, _SPARSE, _STALE, _HANDED_ON = 1, 2, 4, 16
 _HAS_UNSEEN_WAITS, _IS_HOST_CHANGE = 1, 2
 _SIDE_WORDS = 10
 
@@ -36,6 +36,7 @@ def _access(words: Sequence[int], operators: Mapping[int, str], layouts: Layouts
         is_whole=bool(flags & _WHOLE),
         is_sparse=bool(flags & _SPARSE),
         is_stale=bool(flags & _STALE),
+        is_handed_on=bool(flags & _HANDED_ON),
         parameter=parameter,
         offset=offset,
         stream_made=made,

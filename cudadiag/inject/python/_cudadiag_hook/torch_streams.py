@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import re
 import runpy
+import sys
 import threading
 
 from . import tracer
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _WRITES, _WHOLE, _SPARSE, _IS_NEW = 1, 1 << 8, 2 << 8, 1 << 16
 _USES_ONLY_SHAPES = re.compile(r"aten::(new_\w+|\w+_like)$")
 _USES_ONLY_SOME = re.compile(r"index|scatter|gather|embedding|masked_|take|put|nll_loss|sample")
+_backward_stacks: list[int] = []
+_threads_in_graph_methods: set[int] = set()
 
 
 def _load_checker(torch: Any) -> Any:
@@ -37,6 +40,10 @@ def _load_checker(torch: Any) -> Any:
 
 def _is_on_gpu(tensor: Any) -> bool:
     return bool(tensor.is_cuda)
+
+
+def _current_stream(torch: Any, tensor: Any) -> int:
+    return int(torch._C._cuda_getCurrentRawStream(tensor.get_device()))
 
 
 def _extent(tensor: Any) -> tuple[int, int, int]:
@@ -75,7 +82,9 @@ def _describer(torch: Any) -> Any:
                 flags = (_SPARSE if self._is_partial else flags) | _WRITES * is_write
                 self.uses[start, end] = self.uses.get((start, end), 0) | flags
 
-    def describe(operator: Any, arguments: Any, keywords: Any, result: Any) -> None:
+    def describe(
+        operator: Any, arguments: Any, keywords: Any, result: Any, has_worked: int
+    ) -> None:
         schema = operator._schema
         tensors = Tensors(schema.name)
         # Newer versions must be told whether it is a factory.
@@ -83,11 +92,21 @@ def _describer(torch: Any) -> Any:
         with torch._C.DisableTorchFunction():
             tensors.parse_inputs(schema, arguments, keywords, **extra)
             tensors.parse_outputs(schema, result, **extra)
+        if tensors.uses and not has_worked and isinstance(result, torch.Tensor):
+            stream = ctypes.c_uint64(_current_stream(torch, result))
+            tracer.call("set_operators_stream", stream, result.get_device())
         words = [word for place, use in tensors.uses.items() for word in (*place, use)]
         packed = (ctypes.c_uint64 * len(words))(*words)
         tracer.call("touch_tensors", schema.name.encode(), packed, len(tensors.uses))
 
     return describe
+
+
+def _keep_from_compiler(torch: Any, function: Any) -> None:
+    frames = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 def _mode(torch: Any) -> Any:
@@ -110,23 +129,39 @@ def _mode(torch: Any) -> Any:
             keywords = keywords or {}
             # Other schemas, such as the collectives', do not say what is written.
             is_known = getattr(operator, "namespace", "") == "aten" and not types
-            if not (is_known and tracer.call("begin_operator")):
+            # Autograd's own threads have no caller, so they take that of `backward`.
+            is_lent = len(_backward_stacks) == 1 and sys._getframe().f_back is None
+            if not (is_known and tracer.call("begin_operator", sum(_backward_stacks) * is_lent)):
                 return operator(*arguments, **keywords)
             try:
                 result = operator(*arguments, **keywords)
             finally:
                 has_worked = tracer.call("end_operator")
-            if has_worked or "empty" in operator._schema.name:
+            is_users = threading.get_ident() not in _threads_in_graph_methods
+            if is_users and (has_worked or "empty" in operator._schema.name):
                 step = "see an operator's tensors"
-                attempt(lambda: describe(operator, arguments, keywords, result), step)
+                attempt(lambda: describe(operator, arguments, keywords, result, has_worked), step)
             return result
 
-    frames = torch._C._dynamo.eval_frame
-    if hasattr(frames, "set_code_exec_strategy"):
-        skip = frames._FrameAction.SKIP
-        strategy = frames._FrameExecStrategy(skip, skip)
-        frames.set_code_exec_strategy(Operators.__torch_dispatch__.__code__, strategy)
+    _keep_from_compiler(torch, Operators.__torch_dispatch__)
     return Operators()
+
+
+def _in_backward(run: Any, *arguments: Any, **keywords: Any) -> Any:
+    _backward_stacks.append(stack := tracer.call("lend_stack"))
+    try:
+        return run(*arguments, **keywords)
+    finally:
+        _backward_stacks.remove(stack)
+
+
+def _in_graph_method(run: Any, *arguments: Any, **keywords: Any) -> Any:
+    """These fill the generator's seed, in whichever stream, and the user cannot order that."""
+    _threads_in_graph_methods.add(threading.get_ident())
+    try:
+        return run(*arguments, **keywords)
+    finally:
+        _threads_in_graph_methods.discard(threading.get_ident())
 
 
 def on_import(torch: Any) -> None:
@@ -145,3 +180,8 @@ def on_import(torch: Any) -> None:
     # Entering it would also set flags that change what torch.compile makes.
     torch._C._push_on_torch_dispatch_stack(mode)
     wrap(threading.Thread, "_bootstrap_inner", in_new_thread)
+    for name in ("capture_begin", "capture_end", "replay"):
+        wrap(torch.cuda.CUDAGraph, name, _in_graph_method)
+    if hasattr(torch.autograd, "_engine_run_backward"):
+        wrap(torch.autograd, "_engine_run_backward", _in_backward)
+        _keep_from_compiler(torch, torch.autograd._engine_run_backward)

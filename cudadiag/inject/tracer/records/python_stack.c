@@ -106,7 +106,11 @@ static word frame_id(struct frame frame) {
   return *known;
 }
 
+static __thread uint32_t borrowed;
+void borrow_python_stack(uint32_t id) { borrowed = id; }
+
 uint32_t python_stack(void) {
+  if (borrowed) return borrowed;
   const struct layout *layout = python.layout;
   char *thread = layout && python.is_initialized() ? python.this_thread() : NULL;
   if (!thread) return 0;

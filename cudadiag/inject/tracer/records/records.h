@@ -111,4 +111,5 @@ void keep_stacks_brief(void);
 void reset_native_stacks(void);
 bool has_python_frames(void);
 uint32_t python_stack(void);
+void borrow_python_stack(uint32_t id);  // for this thread's calls, until it is given 0
 void find_python(void);

@@ -165,9 +165,12 @@ bool may_be_written(const struct buffer *buffer, word start, word end) {
   return false;
 }
 
-// A framework's pool has given this range to a new tensor.
-void mark_stale(word start, word end) {
+// A framework's pool has given this range to a new tensor, in a stream that may be unknown.
+void mark_stale(word start, word end, const struct stream *stream) {
   struct buffer *buffer = buffer_holding(start);
-  for (unsigned i = 0; buffer && i < buffer->count; ++i)
-    if (overlaps(&buffer->touches[i].access, start, end)) buffer->touches[i].access.flags |= STALE;
+  for (unsigned i = 0; buffer && i < buffer->count; ++i) {
+    struct touch *old = &buffer->touches[i];
+    bool is_handed_on = stream && old->work->serial == stream->serial;
+    if (overlaps(&old->access, start, end)) old->access.flags |= STALE | HANDED_ON * is_handed_on;
+  }
 }

@@ -15,14 +15,15 @@ struct clock {
 
 // read/trace/ordering.py mirrors these three.
 enum use { READ, WRITE, ARGUMENT };  // a kernel may do anything, or nothing, with an argument
-enum { WHOLE = 1, SPARSE = 2, STALE = 4, BLURRED = 8 };
+enum { WHOLE = 1, SPARSE = 2, STALE = 4, BLURRED = 8, HANDED_ON = 16 };
 struct order_tally {
   word work, streams, operators, framework_launches, unexamined, forgotten, unseen_graphs;
   word sampled, unwatched;
 };
 
 // WHOLE is all of a buffer or a tensor's storage. SPARSE touches only some of its range. A STALE
-// one's tensor was freed, and BLURRED stands for several old ones.
+// one's tensor was freed, and it is HANDED_ON if the next tensor there was made in the same stream.
+// BLURRED stands for several old ones.
 struct access {
   word start, end;  // for an argument, both are the pointer
   uint8_t use, flags;
@@ -108,7 +109,7 @@ struct buffer *buffer_holding(word address);
 void remove_buffers(word start, word size);
 void add_touch(struct buffer *, const struct touch *, const struct clock *);
 bool may_be_written(const struct buffer *, word start, word end);
-void mark_stale(word start, word end);
+void mark_stale(word start, word end, const struct stream *);
 
 // pinned.c
 void watch_source(const struct buffer *, const struct touch *);
