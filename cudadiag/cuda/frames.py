@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from cudadiag.cuda.names import qualified_name, short_name
 from cudadiag.model.frames import Frame, Stack
@@ -86,6 +87,23 @@ def is_library(frame: Frame) -> bool:
     if not frame.file and _API.match(name):
         return True
     return is_library_module(frame.module)
+
+
+def is_called_by_compiled_code(stack: Stack, position: int) -> bool:
+    """For a whole stack. `checkpoint` and `torch.compiler.disable` go through that function too."""
+    if not (enters_compiled_code(stack[position]) and 0 < position < len(stack) - 1):
+        return False
+    return is_library(stack[position - 1]) and not is_library(stack[position + 1])
+
+
+def without_default_device(stack: Stack) -> Stack:
+    """A default device's frame is the innermost, and hides which layer made the call."""
+    kept = [
+        frame
+        for frame, caller in pairwise(stack)
+        if not (frame.file.endswith("/torch/utils/_device.py") and is_library(caller))
+    ]
+    return (*kept, *stack[-1:])
 
 
 def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:

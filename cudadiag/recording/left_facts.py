@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from cudadiag.cuda.frames import enters_compiled_code, is_library
+from cudadiag.cuda.frames import is_called_by_compiled_code, is_library, without_default_device
 from cudadiag.model.frames import Stack
 from cudadiag.recording.mentions import Mentions
 
@@ -25,13 +25,14 @@ def left_facts(paths: list[Path], kind: type[T]) -> Iterator[T]:
 
 def kept_stack(stack: Stack, mentions: Mentions) -> Stack:
     """The innermost frame and the user's, with their files named as a trace names them."""
-    whole = (
-        f if f.file.startswith("<") else replace(f, file=os.path.abspath(f.file)) for f in stack
+    whole = tuple(
+        frame if frame.file.startswith("<") else replace(frame, file=os.path.abspath(frame.file))
+        for frame in without_default_device(stack)
     )
     kept = tuple(
         frame
         for depth, frame in enumerate(whole)
-        if not depth or not is_library(frame) or enters_compiled_code(frame)
+        if not depth or not is_library(frame) or is_called_by_compiled_code(whole, depth)
     )
     mentions.lines.update((frame.file, frame.line) for frame in kept)
     return kept

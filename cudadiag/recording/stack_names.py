@@ -6,7 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cudadiag.cuda.frames import base_name, enters_compiled_code, is_library, is_library_module
+from cudadiag.cuda.frames import (
+    base_name,
+    is_called_by_compiled_code,
+    is_library,
+    is_library_module,
+    without_default_device,
+)
 from cudadiag.model.frames import Frame, Stack
 from cudadiag.model.trace import Call, Process, distinct_stacks
 from cudadiag.recording.symbolize import name_offsets
@@ -23,8 +29,8 @@ def _is_worth_naming(module: str) -> bool:
 def _trim(stack: Iterable[Frame]) -> Stack:
     """Keeps the user's frames, and of a library's only those that show how CUDA was reached."""
     kept: list[Frame] = []
-    users = 0
-    for frame in stack:
+    users, whole = 0, without_default_device(tuple(stack))
+    for position, frame in enumerate(whole):
         if not is_library(frame):
             users += 1
             if users > _USER_FRAMES_KEPT and frame.module:
@@ -34,8 +40,9 @@ def _trim(stack: Iterable[Frame]) -> Stack:
             is_telling = frame.function.startswith(("cu", "__device_stub", "__wrapper", "exit"))
             if "libcudadiag_tracer" in frame.module or not (is_telling or is_new_file):
                 continue
-        elif not enters_compiled_code(frame) and (users or (kept and not kept[-1].module)):
-            continue  # one Python library frame is enough to tell the framework
+        elif users or (kept and not kept[-1].module):
+            if not is_called_by_compiled_code(whole, position):
+                continue  # one Python library frame is enough to tell the framework
         kept.append(frame)
     return tuple(kept)
 

@@ -1,6 +1,12 @@
 import pytest
 
-from cudadiag.cuda.frames import is_library, same_site, user_line
+from cudadiag.cuda.frames import (
+    is_called_by_compiled_code,
+    is_library,
+    same_site,
+    user_line,
+    without_default_device,
+)
 from cudadiag.cuda.names import parameter_types, short_name
 from cudadiag.model.frames import Frame
 
@@ -74,3 +80,23 @@ def test_a_stripped_binarys_call_is_recognised_though_the_runtimes_frames_differ
     assert not same_site(
         stack(0x6A807, 0x8D8A, 0x8AE4), stack(0x3E288, 0x11153, 0x6A7BE, 0x8D21, 0x8AE4)
     )
+
+
+TORCH = "/env/site-packages/torch"
+OWN = Frame("step", "/app/train.py", 7)
+LAYER = Frame("__init__", f"{TORCH}/nn/modules/linear.py", 106)
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "is_compiled"),
+    [(LAYER, OWN, True), (OWN, OWN, False), (LAYER, Frame("inner", f"{TORCH}/_compile.py"), False)],
+)
+def test_checkpoint_is_told_from_compiled_code(inner, outer, is_compiled):
+    stack = (inner, Frame("_fn", f"{TORCH}/_dynamo/eval_frame.py", 1263), outer, OWN)
+    assert is_called_by_compiled_code(stack, 1) == is_compiled
+
+
+def test_the_default_devices_frame_stays_only_if_no_other_shows_the_framework():
+    default = Frame("__torch_function__", f"{TORCH}/utils/_device.py", 103)
+    assert without_default_device((default, LAYER, OWN)) == (LAYER, OWN)
+    assert without_default_device((default, OWN)) == (default, OWN)

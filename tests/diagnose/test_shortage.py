@@ -8,6 +8,7 @@ from cudadiag.model.events import ApiError
 from cudadiag.model.evidence import Evidence
 from cudadiag.model.frames import Frame
 from cudadiag.model.holders import Holding, MemoryAccount
+from cudadiag.model.phrases import PrintedError
 from cudadiag.model.trace import Allocation, Call, Process, Request
 from cudadiag.pipeline.analysis import ReportBuilder
 from cudadiag.runner.modes import MODES
@@ -19,6 +20,7 @@ REASONS = {
     "growth": "grew steadily", "huge": "this one request", "fragments": "is fragmented",
     "streams": "other streams", "cap": "own cap", "others": "not this process's",
     "layers": "one pass's layers", "check": "the check itself", "limit": "a limit refused it",
+    "state": "weights and optimizer state",
 }  # fmt: skip
 
 
@@ -113,6 +115,7 @@ def test_reasons_in_the_trace(story, wanted):
 
 LINEAR = Frame("forward", f"{TORCH}/nn/modules/linear.py", 134)
 MOVED = Frame("convert", f"{TORCH}/nn/modules/module.py", 1370)
+DEFAULT_DEVICE = Frame("__torch_function__", f"{TORCH}/utils/_device.py", 103)
 ONE = (Holding(at(4), 40 * GIB, 1),)
 
 
@@ -122,7 +125,13 @@ ONE = (Holding(at(4), 40 * GIB, 1),)
         ({"holdings": (Holding(at(9), 79 * GIB, 79),)}, 0, {"growth"}),
         ({"holdings": (Holding(at(9, LINEAR), 79 * GIB, 79),)}, 0, {"layers"}),
         ({"holdings": (Holding(at(9, LINEAR), 79 * GIB, 79), Holding(at(8), 9, 9))}, 0, {"layers"}),
-        ({"holdings": (Holding(at(9, MOVED), 79 * GIB, 79),)}, 0, set()),
+        ({"holdings": (Holding(at(9, MOVED), 79 * GIB, 79),)}, 0, {"state"}),
+        (
+            {"holdings": (Holding(at(9, MOVED), 30 * GIB, 79), Holding(at(8), 49 * GIB, 1))},
+            0,
+            set(),
+        ),
+        ({"holdings": (Holding(at(9, DEFAULT_DEVICE), 79 * GIB, 79),)}, 0, {"growth"}),
         ({"holdings": ONE, "idle": 39 * GIB, "largest_idle": GIB // 2}, 0, {"fragments"}),
         ({"holdings": ONE, "idle": 39 * GIB, "largest_idle": 9 * GIB}, 0, {"streams"}),
         ({"holdings": ONE, "limit": 40 * GIB}, 39 * GIB, {"cap"}),
@@ -156,3 +165,31 @@ def test_another_process_of_the_run_is_named_if_its_memory_fits_the_figures(size
     peer = Process(2, devices=(GPU,), allocations=tuple(buffers(at(20), 1, size)))
     found = finding(at(9), peers=[peer])
     assert ([line for line, _ in holders(found)], reasons(found)) == ([20] * is_named, {"others"})
+
+
+def test_a_refusal_that_was_got_over_does_not_excuse_a_later_one_at_that_line():
+    request = Request(GIB, 0, GPU.memory, 0)
+    early = Call("cuMemAlloc_v2", "allocate", 100, 100, result=2, stack=at(9), request=request)
+    found = finding(at(9), buffers(at(9), 79, GIB, start=101), calls=[early])
+    assert (found.severity, holders(found)) == ("error", [(9, "holds 79 GiB in 79 buffers")])
+
+
+def test_of_two_refusals_a_printed_error_with_no_stack_takes_the_one_of_its_size():
+    def account(line, asked):
+        return MemoryAccount(
+            pid=1, time=line, stack=at(line), framework="PyTorch", device=0, asked=asked,
+            available=0, total=GPU.memory, limit=GPU.memory, idle=0, holdings=ONE,
+        )  # fmt: skip
+
+    line = "E   torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
+    printed = PrintedError(text=line, error="cudaErrorMemoryAllocation", values={"line": line})
+    builder = ReportBuilder()
+    builder.add(
+        Evidence(
+            printed=(printed,),
+            coverage=MODES["fast"].coverage([MODES["fast"]]),
+            program_failed=True,
+            accounts=(account(8, 2 * GIB), account(9, 5 * GIB)),
+        )
+    )
+    assert [found.location.line for found in builder.report().diagnostics] == [8]

@@ -2,8 +2,9 @@ from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.mistakes import negative_size
 from cudadiag.diagnose.notices import by_status
+from cudadiag.diagnose.printed_sizes import printed_sizes
 from cudadiag.diagnose.software import Software, advice_for
-from cudadiag.diagnose.telling import facts_of_each_line, told
+from cudadiag.diagnose.telling import told
 from cudadiag.model.phrases import meaning_of
 from cudadiag.model.report import Diagnostic
 from cudadiag.model.trace import Request
@@ -135,34 +136,14 @@ _USE_LESS = {
     Software.TENSORFLOW: "use a smaller batch; on a shared GPU, set TF_FORCE_GPU_ALLOW_GROWTH=true",
     Software.CUPY: "work in pieces, and call `cupy.get_default_memory_pool().free_all_blocks()`",
 }
-_FIGURES = {
-    "asked": r"Tried to allocate (more than )?{}",
-    "total": r"total capac\w+ of {}",
-    "held": r"{} is allocated by PyTorch",
-    "idle": r"{} is reserved by PyTorch but unallocated",
-}
-_UNITS = "BKMGTPE"
 _ABSURD = 1 << 47
 _NEVER_FITS = (
     "no such allocation can succeed here: check how the size is computed, or work in pieces"
 )
 
 
-def _printed_sizes(incident: Incident) -> dict[str, float]:
-    """In bytes."""
-    size = r"(?P<number>\d{1,20}(\.\d+)?) (?P<unit>[BKMGTPE])\w*"
-    found = {
-        name: facts_of_each_line(incident, form.format(size)) for name, form in _FIGURES.items()
-    }
-    return {
-        name: float(lines[0]["number"]) * 1024 ** _UNITS.index(lines[0]["unit"].upper())
-        for name, lines in found.items()
-        if lines
-    }
-
-
 def _without_a_request(incident: Incident) -> Diagnostic:
-    sizes = _printed_sizes(incident)
+    sizes = printed_sizes(incident)
     asked, idle = sizes.get("asked", 0), sizes.get("idle", 0)
     if asked >= _ABSURD:
         return incident.call_diagnostic(

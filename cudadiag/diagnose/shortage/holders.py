@@ -1,5 +1,6 @@
 """Adds up, line by line, what held the GPU's memory when a request was refused."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 from cudadiag.cuda.frames import is_library, is_python, user_frames, user_line
 from cudadiag.diagnose.incident import Incident
+from cudadiag.diagnose.printed_sizes import printed_sizes
 from cudadiag.diagnose.telling import line_says
 from cudadiag.diagnose.user_lines import outside_wrappers
 from cudadiag.model.frames import Frame, Location, Stack
@@ -14,25 +16,33 @@ from cudadiag.model.holders import Holding, MemoryAccount
 from cudadiag.model.trace import Allocation, Call, Process
 
 _ON_THE_GPU = ("device", "managed", "array", "mapped", "graph")
-_OUT_OF_MEMORY = 2
 _POOLS_WORDS = r"Tried to allocate|Out of memory allocating"
 _LEAST_PILE = 4
 _MOST_UNWRAPPED = 32
 _PAGE = 2 << 20
 # Where a framework computes a result. Its other code makes weights, gradients and state.
-_COMPUTES = re.compile(r"forward$|functional\.py |/cupyx?/|/_cudadiag_hook/|/torch/_tensor\.py ")
+_COMPUTES = re.compile(
+    r"forward$|functional\.py |/cupyx?/|/_cudadiag_hook/|/torch/(_tensor|utils/_device)\.py "
+)
+_NO_MODELS = re.compile(r"cupy|/torch/utils/_device\.py")
+_MAKES_STATE = re.compile(
+    r"/torch/nn/modules/\w+\.py (__init__|<lambda>|convert|_apply)$|/torch/optim/"
+    r"|/transformers/(modeling_utils|core_model_loading)\.py "
+)
 
 
 @dataclass(slots=True)
 class Holder:
     """`pile` is its largest holding that one call made over and over.
 
-    `detail` is another line on the way: the call inside a wrapper, or a Python line's caller.
+    `state` is the size of its weights and optimizer state. `detail` is another line on the way: the
+    call inside a wrapper, or a Python line's caller.
     """
 
     line: Location | None
     size: int = 0
     count: int = 0
+    state: int = 0
     pile: Holding | None = None
     detail: tuple[Location, str] | None = None
 
@@ -92,8 +102,13 @@ class Shortage:
 def is_in_a_model(stack: Stack) -> bool:
     """Only the innermost of a library's frames is kept, and any may be within a model's layers."""
     python = [frame for frame in stack if is_python(frame)]
-    is_in_pytorch = any(is_library(frame) and "cupy" not in frame.file for frame in python[:1])
+    is_in_pytorch = any(is_library(f) and not _NO_MODELS.search(f.file) for f in python[:1])
     return is_in_pytorch or any(frame.function == "forward" for frame in python)
+
+
+def _is_state(stack: Stack) -> bool:
+    innermost = next(filter(is_python, stack), None)
+    return bool(innermost and _MAKES_STATE.search(f"{innermost.file} {innermost.function}"))
 
 
 def _is_pile(holding: Holding) -> bool:
@@ -145,6 +160,7 @@ def holders_of(
         holder = holders.setdefault(line, Holder(line, detail=shown))
         holder.size += holding.size
         holder.count += holding.count
+        holder.state += holding.size * _is_state(holding.stack)
         holder.pile = holder.pile or (holding if _is_pile(holding) else None)
     return sorted(holders.values(), key=lambda holder: -holder.size)
 
@@ -165,7 +181,10 @@ def _is_behind(incident: Incident, account: MemoryAccount) -> bool:
     if call:
         return call.time <= account.time and line == incident.line_of(call)
     is_the_pools = line_says(incident, _POOLS_WORDS)
-    return is_the_pools and (None in (line, incident.site) or line == incident.site)
+    if line and incident.site:
+        return is_the_pools and line == incident.site
+    asked = printed_sizes(incident).get("asked", account.asked)
+    return is_the_pools and math.isclose(asked, account.asked, rel_tol=0.01)
 
 
 def _account(incident: Incident) -> MemoryAccount | None:
@@ -193,23 +212,14 @@ def _of_a_pool(incident: Incident, account: MemoryAccount) -> Shortage:
     )  # fmt: skip
 
 
-def _lasting_refusal(first: Call, process: Process) -> Call:
-    """The line's first refusal that no success there followed, or else its first."""
-    made = (b.made.sequence for b in process.allocations if b.made.stack == first.stack)
-    success = max(made, default=0)
-    refusals = (c for c in process.calls if c.result == _OUT_OF_MEMORY and c.stack == first.stack)
-    return next((call for call in refusals if call.sequence > success), first)
-
-
 def shortage_of(incident: Incident) -> Shortage | None:
     """None if the figures are unknown, or if the request is for more than the GPU has."""
     if account := _account(incident):
         is_sound = min(account.asked, account.total, account.limit) > 0
         return _of_a_pool(incident, account) if is_sound else None
-    process = incident.process
-    if not (incident.call and process) or "Host" in incident.call.api:
+    call, process = incident.call, incident.process
+    if not (call and process) or "Host" in call.api:
         return None
-    call = _lasting_refusal(incident.call, process)
     request = call.request
     if not (request and 0 < request.size <= request.total):
         return None

@@ -28,6 +28,7 @@ _CAPS = {
     "PyTorch": "`set_per_process_memory_fraction`",
     "CuPy": "`set_limit` or CUPY_GPU_MEMORY_LIMIT",
 }
+_IN_A_LIVE_BLOCK = "in a block that a live tensor has a part of"
 USE_LESS_PYTORCH = "use a smaller batch, mixed precision or gradient checkpointing"
 _KEPT_BY_PYTORCH = (
     "keep `.item()` or `.detach().cpu()` of a step's results, not the tensors with their graphs,"
@@ -91,11 +92,14 @@ def _fragmented(_: Incident, shortage: Shortage) -> Iterator[Reason]:
     if largest and largest >= shortage.asked:
         yield Reason(
             f"{unused}, but is set aside for other streams, graphs or sizes",
-            "use fewer streams, let graphs share a pool, and check `max_split_size_mb`",
+            "use fewer streams, let graphs share a pool, and check `max_split_size_mb`; with"
+            " `expandable_segments:True` the pool can give unused parts back",
         )
     elif account.framework == "PyTorch":
+        piece = f"its largest piece is {size_text(largest or 0)}"
+        is_one_piece = size_text(largest or 0) == size_text(idle)
         yield Reason(
-            f"the pool is fragmented: {unused}, but its largest piece is {size_text(largest or 0)}",
+            f"the pool is fragmented: {unused}, but {_IN_A_LIVE_BLOCK if is_one_piece else piece}",
             "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`",
         )
     else:
@@ -163,6 +167,17 @@ def _piles(incident: Incident, shortage: Shortage) -> Iterator[Reason]:
         )
 
 
+def _model_state(_: Incident, shortage: Shortage) -> Iterator[Reason]:
+    state = sum(holder.state for holder in shortage.holders)
+    if 2 * state > shortage.capacity:
+        yield Reason(
+            f"weights and optimizer state hold {size_text(state)}, whatever the batch's size",
+            "use a smaller model or 16-bit or quantized weights, or shard or offload them and the"
+            " optimizer's state",
+            is_enough=10 * state > 9 * shortage.capacity,
+        )
+
+
 def is_pytorch(incident: Incident, shortage: Shortage) -> bool:
     if shortage.account:
         return shortage.account.framework == "PyTorch"
@@ -189,7 +204,7 @@ def _capped(_: Incident, shortage: Shortage) -> Iterator[Reason]:
 def reasons_for(incident: Incident, shortage: Shortage) -> list[Reason]:
     if shortage.asked > shortage.total:
         return list(_one_request(incident, shortage))
-    own = (_fragmented, _one_request, _piles, _capped)
+    own = (_fragmented, _one_request, _piles, _model_state, _capped)
     is_mostly_others = shortage.outside > shortage.held
     rules = (_other_processes, *own) if is_mostly_others else (*own, _other_processes)
     return [reason for rule in rules for reason in rule(incident, shortage)]

@@ -23,6 +23,7 @@ from cudadiag.diagnose.triage.launch_choice import (
     is_wait,
     not_awaited,
 )
+from cudadiag.diagnose.triage.refused_memory import OUT_OF_MEMORY, lasting
 from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Assertion, Fault
 from cudadiag.model.trace import Call, Launch, Process
@@ -78,6 +79,8 @@ def join_error(incident: Incident) -> Incident:
         same = [(p, c) for p in processes for c in index_of(p).failures if _same_error(first, c)]
         pairs = [(p, call) for p, call in same if same_site(first.stack, call.stack)]
         pairs = pairs or [(p, call) for p, call in same if _lacks_python_frames(first, call)]
+    if first.error == OUT_OF_MEMORY and incident.evidence.program_failed:
+        pairs = list(lasting(pairs)) or pairs
     pairs.sort(key=lambda pair: pair[1].time)
     return _join(incident, [(process, call, call.sequence) for process, call in pairs])
 

@@ -8,6 +8,7 @@ from cudadiag.diagnose.causes import stale_async_error
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.registry import cause_of
 from cudadiag.diagnose.triage.untrapped import UNTRAPPED
+from cudadiag.model.events import Assertion
 from cudadiag.model.report import Consequence, Diagnostic
 
 _SURVIVED = ("freed", "block not started", "block exited", UNTRAPPED)
@@ -66,7 +67,10 @@ class Finding:
         if test and test not in self.diagnostic.tests:
             what += f" in {test}"
         message = f"{what} failed only because of this" if incident.error else f"then: {what}"
-        line = None if incident.site in self.incident.guilty_lines else incident.site
+        guilty = self.incident.guilty_lines
+        if isinstance(self.incident.first, Assertion):  # its value may name a line with no launch
+            guilty = guilty | {self.diagnostic.location}
+        line = None if incident.site in guilty else incident.site
         self.add(Consequence(STALE, incident.error, message, line, incident.count))
 
     def absorb(self, other: "Finding") -> None:

@@ -11,6 +11,7 @@ from cudadiag.diagnose.source_text import examines_result, ignores_result
 from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.leaks import weigh_leak
 from cudadiag.diagnose.triage.library_refusals import weigh_refusal
+from cudadiag.diagnose.triage.refused_memory import OUT_OF_MEMORY, was_raised
 from cudadiag.diagnose.triage.untrapped import UNTRAPPED, weigh_untrapped
 from cudadiag.model.coverage import Sight
 from cudadiag.model.events import ApiError, Leak
@@ -99,7 +100,7 @@ def _judge_work(finding: Finding, *, cleared: bool) -> Verdict | None:
 def _judge_other(finding: Finding, *, cleared: bool) -> Verdict | None:
     incident, library = finding.incident, finding.diagnostic.library
     code, succeeded = incident.code_around(incident.site), not incident.evidence.program_failed
-    is_allocation = incident.error == "cudaErrorMemoryAllocation"
+    is_allocation = incident.error == OUT_OF_MEMORY
     if is_allocation and (succeeded or cleared) and was_retried(incident):
         return "note", "a later attempt succeeded"
     if not succeeded and not (_went_on(incident) and (finding.checks or library)):
@@ -140,7 +141,7 @@ def _judge(finding: Finding) -> Verdict | None:
         return "note", "this call's error is only an answer"
     if _is_known_probe(incident):
         return "note", "the library that makes this call expects the error"
-    if not incident.was_run or incident.was_accepted:
+    if not incident.was_run or incident.was_accepted or was_raised(incident):
         return None
     cleared = bool(finding.checks) or not incident.evidence.sees(Sight.RUNTIME_ERRORS)
     is_framework = finding.diagnostic.library is not None and incident.in_python
