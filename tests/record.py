@@ -6,11 +6,13 @@ The recordings are the tools' own output, with this machine's paths replaced by 
 import argparse
 import getpass
 import gzip
+import json
 import os
 import shutil
 import sys
 import tempfile
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -43,6 +45,14 @@ def make_neutral(recording, folder):
             path.unlink()  # large, and what was read from it is kept beside it
 
 
+def verdict_on(case, report):
+    try:
+        case.check(json.loads(report.read_text()))
+    except (AssertionError, OSError) as error:
+        return f"WRONG: {traceback.extract_tb(error.__traceback__)[-1].line}"
+    return "right"
+
+
 def record(case, fast, timeout):
     destination = RECORDINGS / "fast" / case.name if fast else case.recording
     with tempfile.TemporaryDirectory() as name:
@@ -60,6 +70,7 @@ def record(case, fast, timeout):
             timeout,
             "--save",
             destination,
+            f"--report=json={folder}/report.json",
             *options,
             *command,
             cwd=folder,
@@ -69,12 +80,13 @@ def record(case, fast, timeout):
             timeout=None,
         )
         make_neutral(destination, folder)
+        verdict = "" if fast else f", {verdict_on(case, folder / 'report.json')}"
     trouble = (
         f"\n{done.stderr[-1500:]}"
         if "cudadiag/" in done.stderr and "Traceback" in done.stderr
         else ""
     )
-    return f"{case}: exit {done.returncode} in {time.monotonic() - started:.0f} s{trouble}"
+    return f"{case}: exit {done.returncode} in {time.monotonic() - started:.0f} s{verdict}{trouble}"
 
 
 def record_job(job):

@@ -40,9 +40,10 @@ def _trim(stack: Iterable[Frame]) -> Stack:
             is_telling = frame.function.startswith(("cu", "__device_stub", "__wrapper", "exit"))
             if "libcudadiag_tracer" in frame.module or not (is_telling or is_new_file):
                 continue
-        elif users or (kept and not kept[-1].module):
-            if not is_called_by_compiled_code(whole, position):
-                continue  # one Python library frame is enough to tell the framework
+        elif not is_called_by_compiled_code(whole, position) and (
+            users or (kept and not kept[-1].module)
+        ):
+            continue  # one Python library frame is enough to tell the framework
         kept.append(frame)
     return tuple(kept)
 

@@ -12,6 +12,7 @@ from tests.benchmarks import (
     many_findings,
     many_processes,
     stall,
+    streams,
 )
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -25,6 +26,7 @@ parts = {
     "gpu": gpu.measure if devices else list,
     "guard": guard.measure if devices else list,
     "stall": stall.measure if devices else list,
+    "streams": lambda: streams.measure(has_gpu=bool(devices)),
 }
 parser.add_argument("--only", choices=list(parts), action="append")
 options = parser.parse_args()
