@@ -53,6 +53,16 @@ def _own_file(call: Call) -> str:
     return next((module for module in modules if module), "")
 
 
+def _ends(access: Access) -> set[int]:
+    """The first and last bytes that it surely touches in each way."""
+    if access.use != "argument":
+        return {access.start, access.end - 1}
+    spans = access.footprint.spans if access.footprint else ()
+    firsts = {effect: start for start, _, effect in reversed(spans)}
+    lasts = {effect: end - 1 for _, end, effect in spans}
+    return {*firsts.values(), *lasts.values()}
+
+
 def with_footprints(process: Process) -> Process:
     assert process.ordering
     pairs = process.ordering.pairs
@@ -80,10 +90,24 @@ def with_footprints(process: Process) -> Process:
         found = of_launch(*launches[access.call]).get((access.parameter, access.offset))
         return replace(access, footprint=found)
 
+    def searched(access: Access, other: Access | None) -> Access:
+        """Where two ranges overlap in part, an end of one lies somewhere inside the other."""
+        if not (other and access.footprint and access.parameter is not None):
+            return access
+        file, launch = launches[access.call]
+        code, slot = codes[file][launch.kernel.signature], (access.parameter, access.offset)
+        found = footprints.with_spans_at(_ends(other), code, launch, slot, access.footprint)
+        return replace(access, footprint=found)
+
+    def with_searches(pair: Pair) -> Pair:
+        later = pair.later and searched(pair.later, pair.earlier)
+        return replace(pair, earlier=searched(pair.earlier, pair.later), later=later)
+
     def with_both(pair: Pair) -> Pair:
         later = pair.later and completed(pair.later)
         return replace(pair, earlier=completed(pair.earlier), later=later)
 
     # The first pair of each two places comes first, in case the steps run out.
     pairs = tuple(map(with_both, sorted(pairs, key=lambda pair: not pair.count)))
+    pairs = tuple(map(with_searches, pairs))
     return replace(process, ordering=replace(process.ordering, pairs=pairs))

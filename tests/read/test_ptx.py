@@ -82,6 +82,9 @@ K(handed_on, helper(b))
 K(stored, *(float **)a = b)
 K(staged, __shared__ float tile[64]; __pipeline_memcpy_async(tile + i % 64, a + i, 4);
   __pipeline_commit(); __pipeline_wait_prior(0); b[i] = tile[63 - i % 64])
+K(long_sum, float x = 0; for (int j = 0; j < 1000 * n; ++j) x += a[j]; b[i] = x)
+K(long_search, for (int j = 0; j < 1000 * n; ++j) if (a[j] < 0) return; b[i] = 0)
+K(tiled, b[(blockIdx.x % 2 * 64 + threadIdx.x) * 4 + blockIdx.x / 2] = a[i])
 K(spinning, while (!*(volatile float *)a); b[i] = 0)
 """
 
@@ -128,6 +131,29 @@ def test_a_footprint(kernels, name, first, second):
 
 def test_a_store_after_a_branch_on_the_data_is_still_sure(kernels):
     assert footprints(kernels["after_a_branch"])[1].spans[0] == (B, B + 4, "write")
+
+
+def test_a_loop_of_any_length_hides_nothing_that_follows_it(kernels):
+    assert summary(footprints(kernels["long_sum"])[1], B) == ("write", 1024, (0, 1024))
+    assert summary(footprints(kernels["long_search"])[1], B) == ("write", None, (0, 1024))
+
+
+def test_a_sine_leaves_the_reach_known(kernels):
+    assert footprints(kernels["after_a_branch"])[1].reach == (B, B + 1024)
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "element", "is_found"),
+    [("guarded", 200, 100, True), ("strided", 9000, 4321, True), ("tiled", 0, 102, False)],
+)
+def test_the_thread_that_touches_a_byte_is_found(kernels, name, n, element, is_found):
+    arguments = (A.to_bytes(8, "little"), B.to_bytes(8, "little"), n.to_bytes(4, "little"))
+    launch, search = Launch(Kernel(""), (4, 1, 1), (64, 1, 1), 0, 0, arguments), Footprints(10**6)
+    ends, target = search.of(kernels[name], launch)[1, 0], B + 4 * element
+    found = search.with_spans_at([target + 1], kernels[name], launch, (1, 0), ends)
+    assert set(found.spans) - set(ends.spans) == (
+        {(target, target + 4, "write")} if is_found else set()
+    )
 
 
 def test_a_kernel_that_spins_may_wait_for_another(kernels):

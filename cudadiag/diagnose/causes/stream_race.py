@@ -13,7 +13,7 @@ def diagnose(incident: Incident) -> Diagnostic | None:
 
         return told_conflict(incident, incident.first, CAUSE)
     fault = incident.fault
-    if fault is None or fault.problem != "unallocated":
+    if fault is None or fault.problem != "unallocated" or fault.kind == "free":
         return None
     holders = [buffer for buffer in incident.allocations if buffer.holds(fault.address or 0)]
     made = [buffer for buffer in holders if buffer.made.sequence <= incident.moment] or holders

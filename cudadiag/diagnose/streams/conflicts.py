@@ -57,6 +57,24 @@ def _grouped(judged: list[Judged]) -> list[_Group]:
     return groups
 
 
+def _joined(groups: list[_Group]) -> Iterator[_Group]:
+    """Work in the wrong stream races with what comes before it, and again with what comes after."""
+    strays: dict[Hashable, _Group] = {}
+    for group in groups:
+        _, earlier, later, _ = group.pairs[0]
+        if before := strays.get((_place(earlier), earlier.stream, later.stream)):
+            before.pairs += group.pairs
+            before.count += group.count
+        else:
+            strays[_place(later), later.stream, earlier.stream] = group
+            yield group
+
+
+def _weakness(judged: Judged) -> tuple[bool, bool]:
+    """A second-rate proof at the first line says more than the best one further down."""
+    return judged.overlap.proof > Proof.SAME_BUFFER, judged.earlier.looks_synchronous
+
+
 def _is_worth_a_note(judged: Judged) -> bool:
     """What a library does with its own buffers is nothing that the user could look into."""
     sides = (judged.earlier, judged.later)
@@ -73,9 +91,8 @@ def _conflicts(judged: list[Judged]) -> Iterator[Conflict]:
         if frozenset((each.earlier.stream, each.later.stream)) not in racing
         and _is_worth_a_note(each)
     ]
-    for group in (*_grouped(proved), *_grouped(undecided)[:_MAX_UNDECIDED]):
-        # A second-rate proof at the first line says more than the best one further down.
-        first, *rest = sorted(group.pairs, key=lambda each: each.overlap.proof > Proof.SAME_BUFFER)
+    for group in (*_joined(_grouped(proved)), *_grouped(undecided)[:_MAX_UNDECIDED]):
+        first, *rest = sorted(group.pairs, key=_weakness)
         stack, count = first.later.queued.stack, max(group.count, 1)
         yield Conflict(text="unordered", stack=stack, count=count, shown=first, others=tuple(rest))
 

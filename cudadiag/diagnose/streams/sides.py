@@ -36,6 +36,10 @@ class Side:
         return self.queued.stream, self.access.stream_made, thread
 
     @property
+    def looks_synchronous(self) -> bool:
+        return bool(self.call.copy) and not ("Async" in self.call.api or "Graph" in self.call.api)
+
+    @property
     def name(self) -> str:
         if self.access.operator:
             return f"`{self.access.operator}`"

@@ -56,7 +56,7 @@ def _labels(incident: Incident, conflict: Conflict) -> Iterator[Label | None]:
     shown = {incident.line_of(side.queued) for side in (earlier, later)}
     others = (incident.line_of(s.queued) for j in conflict.others for s in (j.earlier, j.later))
     for line in [line for line in dict.fromkeys(others) if line not in shown][:_OTHER_LINES]:
-        yield incident.label("conflict", line, "this lacks the same wait")
+        yield incident.label("conflict", line, "this lacks a wait too")
     yield from advice.own_buffer_labels(incident, later)
 
 
@@ -85,8 +85,7 @@ def _stream_notes(judged: Judged) -> Iterator[str]:
         yield "a thread's own default stream waits for no other stream but the legacy one"
     if judged.earlier.access.is_handed_on:
         yield "a new tensor, even an empty one, is ready only in the stream in which it was made"
-    first = judged.earlier.call
-    if first.copy and "Async" not in first.api and "Graph" not in first.api:
+    if judged.earlier.looks_synchronous:
         yield f"{judged.earlier.name} may return before the GPU's memory is written"
 
 
@@ -106,10 +105,10 @@ def _help(incident: Incident, conflict: Conflict) -> Iterator[str]:
     yield f"if they do overlap: {wait}" if overlap.proof is Proof.NONE else wait
     back = (each for each in conflict.others if each.later.stream == earlier.stream)
     if again := next(back, None):
-        yield (
-            f"the next time round, {advice.line_text(incident, again.later)} must likewise wait for"
-            f" {advice.line_text(incident, again.earlier)}, or use another buffer"
-        )
+        waiter, awaited = (advice.line_text(incident, s) for s in (again.later, again.earlier))
+        is_loop = {waiter, awaited} == {advice.line_text(incident, s) for s in (earlier, later)}
+        likewise = f"{waiter} must likewise wait for {awaited}"
+        yield f"the next time round, {likewise}, or use another buffer" if is_loop else likewise
     lacks_code = any(side.is_kernel and not side.access.footprint for side in (earlier, later))
     if overlap.proof is Proof.NONE and lacks_code and not incident.in_python:
         yield "to have cudadiag decide, keep the kernel's PTX in the build, as `-arch=sm_90` does"

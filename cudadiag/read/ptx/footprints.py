@@ -1,12 +1,15 @@
 """What one launch does through each of its pointers."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
 
-from cudadiag.model.ordering import Footprint, Span
+from cudadiag.model.ordering import Effect, Footprint, Span
 from cudadiag.model.trace import Launch
 from cudadiag.read.ptx.code import Code
 from cudadiag.read.ptx.pointers import Pointers, Slot, signals
+from cudadiag.read.ptx.search import thread_near
 from cudadiag.read.ptx.thread import Thread, Touch
 
 _STEPS_PER_THREAD = 4000
@@ -41,12 +44,19 @@ class Footprints:
     def __init__(self, steps: int) -> None:
         self._steps_left = steps
         self._pointers: dict[tuple[Code, frozenset[Slot]], Pointers] = {}
+        self._finished: dict[tuple[Code, Launch], dict[int, Thread]] = {}
 
     def _run(self, code: Code, launch: Launch, number: int, *, until_touch: bool = False) -> Thread:
         limit = min(self._steps_left, _STEPS_PER_THREAD)
         thread = Thread(code, launch, number).run(limit, until_touch=until_touch)
         self._steps_left -= thread.steps
         return thread
+
+    def _thread(self, code: Code, launch: Launch, number: int) -> Thread:
+        finished = self._finished.setdefault((code, launch), {})
+        if number not in finished:
+            finished[number] = self._run(code, launch, number)
+        return finished[number]
 
     def _threads(self, code: Code, launch: Launch) -> list[Thread]:
         """The grid is often larger than the work, and a stencil's first row often rests."""
@@ -61,7 +71,7 @@ class Footprints:
             first = row + 1 if row + 1 < count and not rests(row + 1) else 1
             last = bisect_left(range(count), True, lo=first, key=rests) - 1
         numbers = {0, 1, 2, row + 1, block - 1, count - block, last - 1, last, count - 1}
-        return [self._run(code, launch, n) for n in sorted(numbers) if 0 <= n < count]
+        return [self._thread(code, launch, n) for n in sorted(numbers) if 0 <= n < count]
 
     def of(self, code: Code, launch: Launch) -> dict[Slot, Footprint]:
         slots = frozenset(_pointer_slots(launch))
@@ -80,3 +90,26 @@ class Footprints:
             reach = _reach(own) if is_whole else None
             found[slot] = Footprint(effects, _spans(own), reach, has_signals)
         return found
+
+    def with_spans_at(
+        self, targets: Collection[int], code: Code, launch: Launch, slot: Slot, found: Footprint
+    ) -> Footprint:
+        """Looks among all the threads for these bytes. `found` is what `of` gave for the slot."""
+        holders = self._pointers[code, frozenset(_pointer_slots(launch))].holders
+
+        def touches(effect: Effect, number: int) -> list[Touch]:
+            sure = (t for t in self._thread(code, launch, number).touches if t.is_sure)
+            return [t for t in sure if t.effect == effect and slot in holders.get(t.base, ())]
+
+        def addresses(effect: Effect, number: int) -> list[int]:
+            return [touch.address for touch in touches(effect, number) if touch.address]
+
+        spans = set(found.spans)
+        for effect in sorted({effect for _, _, effect in found.spans}):
+            own = [span for span in found.spans if span[2] == effect]
+            known = min(n for n in self._finished[code, launch] if addresses(effect, n))
+            for target in (each for each in targets if own[0][1] <= each < own[-1][0]):
+                number = thread_near(target, launch, known, partial(addresses, effect))
+                near = touches(effect, number)
+                spans.update(_spans([t for t in near if 0 <= target - (t.address or 0) < t.size]))
+        return replace(found, spans=tuple(sorted(spans)))

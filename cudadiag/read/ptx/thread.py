@@ -10,6 +10,7 @@ from cudadiag.read.ptx.arithmetic import as_type, result_of
 from cudadiag.read.ptx.code import Code, Instruction, address_in
 from cudadiag.read.ptx.pointers import effect_of
 
+_BRANCHES = ("bra", "brx", "ret", "exit", "trap")
 _INTEGER = re.compile(r"(-?(?:0|[1-9]\d{0,19}|0x[\da-fA-F]{1,16}))U?")
 
 
@@ -30,6 +31,7 @@ def _position(number: int, shape: Dim3) -> Dim3:
 class Thread:
     """Where a branch depends on the data, both ways are gone in turn, and all in them is in doubt.
 
+    A loop is left early if its end depends on the data, or if the steps are running out.
     `has_ended` says that `touches` holds every access that the thread could make.
     """
 
@@ -49,7 +51,7 @@ class Thread:
         self._arguments = dict(zip(code.parameters, launch.arguments, strict=False))
         self._at = self._doubt_ends = self.steps = 0
         self._set_in_doubt: list[str] = []
-        self._skipped_a_loop = self.has_ended = False
+        self._is_lost = self._is_hurried = self.has_ended = False
         self.touches: list[Touch] = []
 
     def run(self, steps: int, *, until_touch: bool = False) -> "Thread":
@@ -61,8 +63,9 @@ class Thread:
                 self._values.update(dict.fromkeys(self._set_in_doubt))
                 self._set_in_doubt.clear()
             self.steps += 1
+            self._is_hurried = 4 * self.steps > 3 * steps
             self._step(instructions[self._at])
-        self.has_ended = not self._skipped_a_loop
+        self.has_ended = not self._is_lost
         return self
 
     def _value(self, operand: str) -> int | None:
@@ -76,7 +79,7 @@ class Thread:
         guard = self._value(instruction.guard) if instruction.guard else 1
         runs = None if guard is None else bool(guard) != instruction.is_negated
         self._at += 1
-        if instruction.name in ("bra", "brx", "ret", "exit", "trap"):
+        if instruction.name in _BRANCHES:
             self._branch(instruction, None if is_in_doubt else runs)
         elif runs is not False or is_in_doubt:
             self._touch(instruction, is_sure=bool(runs) and not is_in_doubt)
@@ -85,21 +88,35 @@ class Thread:
             self._values.update(zip(results, values or [None] * len(results), strict=False))
             self._set_in_doubt += results if is_in_doubt else ()
 
-    def _branch(self, instruction: Instruction, is_taken: bool | None) -> None:
+    def _target(self, branch: Instruction) -> int:
+        """-1 if it is unknown."""
+        is_jump = branch.name in ("bra", "brx")
         end = len(self._code.instructions)
-        is_jump = instruction.name in ("bra", "brx")
-        target = self._code.labels.get("".join(instruction.operands), -1) if is_jump else end
+        return self._code.labels.get("".join(branch.operands), -1) if is_jump else end
+
+    def _branch(self, instruction: Instruction, is_taken: bool | None) -> None:
+        target = self._target(instruction)
         if target < 0:
-            self._at, self._skipped_a_loop = end, True
-        elif is_taken is not None:
-            self._at = target if is_taken else self._at
-        elif target >= self._at:
+            self._at, self._is_lost = len(self._code.instructions), True
+        elif target < self._at and (is_taken is None or (is_taken and self._is_hurried)):
+            self._leave_loop(target, is_endless=not instruction.guard)
+        elif is_taken is None:
             self._doubt_ends = max(self._doubt_ends, target)
-        else:
-            self._skipped_a_loop = True
-            self.steps += self._at - target
-            for each in self._code.instructions[target : self._at]:
-                self._values.update(dict.fromkeys(each.results))
+        elif is_taken:
+            self._at = target
+
+    def _leave_loop(self, start: int, *, is_endless: bool) -> None:
+        """Its other turns may set anything that it sets, touch anything, and take any way out."""
+        body = self._code.instructions[start : self._at]
+        self.steps += len(body)
+        for each in body:
+            self._values.update(dict.fromkeys(each.results))
+        for each in body:
+            self._touch(each, is_sure=False)
+        ways_out = [self._target(each) for each in body if each.name in _BRANCHES]
+        if min(ways_out) < 0 or (is_endless and max(ways_out) < self._at):
+            ways_out.append(len(self._code.instructions))
+        self._doubt_ends = max(self._doubt_ends, *ways_out)
 
     def _touch(self, instruction: Instruction, *, is_sure: bool) -> None:
         effect = effect_of(instruction)

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 import pytest
@@ -240,7 +241,7 @@ REAL = {"particle_steps": "cupy", "heat_step": "cupy", "brighten": "cupy", "core
 )
 def test_a_case_on_its_real_launcher(machine, tmp_path, case, package):
     """No kernel runs, so no fault follows from a mismatch."""
-    if not (find_spec(package) and find_spec("nvidia") and find_spec("nvidia.cu13")):
+    if not (find_spec(package) and any(distributions(name="nvidia-cuda-nvrtc"))):
         pytest.skip(f"needs {package} and NVRTC 13")
     starter = [STANDIN / "cupy_over_standin.py"] * (package == "cupy")
     program = PROGRAMS / case.group / case.file_name, *case.answer.get("args", "").split()

@@ -3,9 +3,6 @@
 #include "../streams/streams.h"
 #include "hooks.h"
 
-// stream_waits.c
-bool is_checking_streams(void);
-
 // stream_work.c. Each needs lock_streams. `device` is the calling thread's.
 void follow_copy(const struct call *, int device);
 void follow_launch(const struct call *, int device, bool is_frameworks);

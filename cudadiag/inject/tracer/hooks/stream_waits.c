@@ -45,14 +45,10 @@ struct callback {
   struct clock clock;
 };
 
-static bool is_checking, has_started;
+static bool is_wanted;
 // What this thread's call waits for. It is taken before the call, since work may be added
 // meanwhile.
 static __thread struct clock awaited;
-
-bool is_checking_streams(void) {
-  return is_checking && __atomic_load_n(&has_started, __ATOMIC_ACQUIRE);
-}
 
 static enum meaning meaning_of(const struct hook *hook) {
   static uint8_t known[MAX_HOOKS];
@@ -220,9 +216,9 @@ static void finish_capture(const struct call *call, int device) {
 
 static void after_call(struct call *call) {
   const struct role *role = call->hook->role;
-  if (role == &role_init && is_checking) {
+  if (role == &role_init && is_wanted) {
     lock_streams();
-    if (!has_started) start_order_tally(), __atomic_store_n(&has_started, true, __ATOMIC_RELEASE);
+    if (!is_checking_streams()) start_checking_streams();
     return unlock_streams();
   }
   if (!is_checking_streams()) return;
@@ -243,11 +239,11 @@ static void after_call(struct call *call) {
 }
 
 // CUDA is of no use in a child that was forked after it started, and pinned memory is not there.
-static void in_forked_child(void) { is_checking &= !has_started; }
+static void in_forked_child(void) { is_wanted &= !is_checking_streams(), stop_checking_streams(); }
 
 __attribute__((constructor)) static void prepare(void) {
   static const struct actions actions = {.before = before_call, .after = after_call};
-  if (!(is_checking = getenv("CUDADIAG_STREAMCHECK"))) return;
+  if (!(is_wanted = getenv("CUDADIAG_STREAMCHECK"))) return;
   pthread_atfork(NULL, NULL, in_forked_child);
   add_actions(&actions);
 }

@@ -15,6 +15,7 @@ struct order_tally order_tally_until_noted, *order_tally = &order_tally_until_no
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t work_bytes, kernel_note_bytes, other_note_bytes;
 static word pair_flags;
+static bool is_checking;
 
 void lock_streams(void) { pthread_mutex_lock(&lock); }
 void unlock_streams(void) { pthread_mutex_unlock(&lock); }
@@ -24,12 +25,16 @@ void *must_have(void *memory) {
   return memory;
 }
 
-void start_order_tally(void) {
+bool is_checking_streams(void) { return __atomic_load_n(&is_checking, __ATOMIC_ACQUIRE); }
+void stop_checking_streams(void) { is_checking = false; }
+
+void start_checking_streams(void) {
   lock_trace();
   word *noted =
       write_counters(ORDER_TALLY, (word *)order_tally, sizeof *order_tally / sizeof(word));
   unlock_trace();
   if (noted) order_tally = (struct order_tally *)noted;
+  __atomic_store_n(&is_checking, true, __ATOMIC_RELEASE);
 }
 
 void note_unseen_waits(void) { pair_flags |= HAS_UNSEEN_WAITS; }

@@ -74,7 +74,9 @@ extern struct order_tally order_tally_until_noted, *order_tally;
 void lock_streams(void);
 void unlock_streams(void);
 void *must_have(void *memory);  // null makes the run inconclusive
-void start_order_tally(void);
+bool is_checking_streams(void);  // needs no lock
+void start_checking_streams(void);
+void stop_checking_streams(void);
 void note_unseen_waits(void);
 struct work *hold(struct work *);
 void release(struct work *);
