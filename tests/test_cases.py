@@ -20,6 +20,12 @@ def test_replay(case):
     case.check(replay(case.recording))
 
 
+@pytest.mark.parametrize("name", ["hangs/nccl_fixed", "real/nccl_metrics"])
+def test_a_note_says_why_it_is_harmless_whatever_else_is_known(name):
+    text = " ".join(render(analyze_paths([str(RECORDINGS / name)]), "text").split())
+    assert "the library that makes this call expects the error" in text
+
+
 SANITIZED_REAL = [case for case in CASES if case.group == "real" and "--fast" not in case.options]
 
 

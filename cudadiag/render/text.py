@@ -8,6 +8,7 @@ from rich.text import Text
 
 from cudadiag.model.frames import Location
 from cudadiag.model.report import Consequence, Diagnostic, Label, Report
+from cudadiag.model.wording import counted
 from cudadiag.render import prose
 from cudadiag.render.plain import printable
 
@@ -114,7 +115,7 @@ def lines(report: Report, width: int = 80) -> Iterator[Text]:
             yield from _diagnostic(found, report, width)
             yield Text()
     if notes > _NOTES_SHOWN:
-        yield Text(f"{notes - _NOTES_SHOWN} more handled errors are in the JSON report.")
+        yield Text(f"The JSON report has {counted(notes - _NOTES_SHOWN, 'more note')}.")
     for gap in report.gaps:
         yield from _wrapped(Text("gap: ", "bold yellow"), gap, width)
     style = {"clean": "bold green", "findings": "bold"}.get(report.outcome, "bold yellow")

@@ -35,6 +35,7 @@ def test_a_pair_that_only_the_code_could_decide_is_a_note_with_the_way_to(nvcc, 
     (found,) = done.report["diagnostics"]
     assert (done.returncode, found["severity"], found["confidence"]) == (0, "note", "possible")
     assert "keep the kernel's PTX" in found["help"][-1]
+    assert "harmless if each keeps to its own part" in " ".join(done.stderr.split())
 
 
 def test_a_recording_gives_the_same_report_with_no_program(nvcc, streaming, tmp_path):

@@ -118,6 +118,9 @@ def told_conflict(incident: Incident, conflict: Conflict, cause: Cause) -> Diagn
     judged = conflict.shown
     severity, confidence = _WEIGHTS[judged.overlap.proof]
     notes = [_evidence_note(judged), *_stream_notes(judged)]
+    if severity == "note":
+        # Only the last is shown, and it must say why this may be harmless.
+        notes.reverse()
     if judged.pair.has_unseen_waits:
         severity, confidence = "note", "possible"
         notes.append(advice.UNSEEN_WAITS)

@@ -111,7 +111,8 @@ def _in_users_terms(found: Diagnostic, incident: Incident) -> Diagnostic:
 
 def finish(finding: Finding) -> Diagnostic:
     incident = finding.incident
-    found = _in_users_terms(weigh(finding), incident)
+    weighed = weigh(finding)
+    found = _in_users_terms(weighed, incident)
     frames = user_frames(incident.stack, incident.kernel)
     if found.severity == "error":
         found = replace(found, consequences=(*found.consequences, *_checks(found, finding)))
@@ -119,4 +120,7 @@ def finish(finding: Finding) -> Diagnostic:
         advice = (_ADD_LINES,) if lacks_lines(finding) else ()
         notes = (*found.notes, *_how_reached(incident, frames))
         found = _undecided(replace(found, notes=notes, help=found.help + advice), finding)
+    if found.severity == "note":
+        # A note is shown with its last remark alone, which must be why it is no more than a note.
+        found = replace(found, notes=tuple(sorted(found.notes, key=weighed.notes.__contains__)))
     return replace(found, fingerprint=_fingerprint(found, frames))
