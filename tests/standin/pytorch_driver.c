@@ -4,11 +4,20 @@
 #define cuMemFree_v2 free_nothing
 #define cuLaunchKernel launch_nothing
 #define cuStreamSynchronize wait_for_nothing
+#define cuModuleLoadData load_nothing
+#define cuModuleGetFunction take_the_name
+#define cuDeviceGetAttribute give_a_limit
 #include "stream_driver.c"
+#undef cuModuleLoadData
+#undef cuModuleGetFunction
+#undef cuDeviceGetAttribute
 #undef cuMemAlloc_v2
 #undef cuMemFree_v2
 #undef cuLaunchKernel
 #undef cuStreamSynchronize
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 enum { OUT_OF_MEMORY = 2, ASSERTED = 710, PAGE = 4096 };
 static _Atomic word used;
@@ -41,3 +50,27 @@ int cuLaunchKernel(const char *name) {
 
 int cuStreamSynchronize(void) { return lasting_error ? lasting_error : wait_for_nothing(); }
 int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) { return *flags = 0, *is_active = !device, 0; }
+
+// The rest is for Triton, whose cubins are real and hold one kernel each.
+int cuModuleLoadData(unsigned char **parameters, const Elf64_Ehdr *cubin) {
+  const unsigned char *at = (const unsigned char *)cubin, *end = at + cubin->e_shoff;
+  *parameters = calloc(PAGE, 1);
+  // Each parameter has a record, with its number and its size.
+  for (; (at = memmem(at, end - at, "\x04\x17\x0c\0\0\0\0\0", 8)); at += 16)
+    memset(*parameters + 2 * at[8], at[14] >> 2, 2);
+  return 0;
+}
+int cuModuleLoad(unsigned char **parameters, const char *path) {
+  int file = open(path, O_RDONLY);
+  return cuModuleLoadData(parameters, mmap(NULL, lseek(file, 0, SEEK_END), PROT_READ, MAP_PRIVATE, file, 0)), close(file);
+}
+int cuModuleGetFunction(char **function, const char *parameters, const char *name) {
+  return asprintf(function, "%s%c%s", name, 0, parameters) < 0;
+}
+int cuDeviceGetAttribute(int *value, int attribute) {
+  enum { SHARED_MEMORY_OPT_IN = 97 };
+  return give_a_limit(value, attribute == SHARED_MEMORY_OPT_IN ? 8 : attribute);
+}
+int cuPointerGetAttribute(word *value, int attribute, word address) { return (void)attribute, *value = address, 0; }
+ACCEPT(cuFuncSetAttribute) ACCEPT(cuFuncSetCacheConfig) ACCEPT(cuGetErrorString) ACCEPT(cuCtxGetLimit)
+ACCEPT(cuCtxSetLimit) ACCEPT(cuDevicePrimaryCtxRetain)
