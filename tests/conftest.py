@@ -82,6 +82,16 @@ def paged(tmp_path_factory, tracer):
 
 
 @pytest.fixture(scope="session")
+def launching(tmp_path_factory, tracer):
+    """A stand-in that reads real GPU code, for programs that load it as they run."""
+    folder = tmp_path_factory.mktemp("launching")
+    flags = ["-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    output = ["-Wl,-Bsymbolic,-soname,libcuda.so.1", "-o", folder / "libcuda.so.1", "-ldl"]
+    subprocess.run(["cc", *flags, STANDIN / "launching_driver.c", *output], check=True)
+    return Standin(folder)
+
+
+@pytest.fixture(scope="session")
 def nvcc():
     if not shutil.which("nvcc"):
         pytest.skip("needs nvcc")

@@ -153,7 +153,7 @@ class GapKind(StrEnum):
         "Put `cudadiag run` around each rank or test, not around all of them.")
     CALLS_LOST = (
         "calls-lost", BLOCKS, "The trace was full, and may have lost a failed call",
-        "Run without --fast or --guard.")
+        "Run without --fast, --guard or streamcheck.")
 
     # The Python hook.
     POOL_ON = (
@@ -173,12 +173,12 @@ class GapKind(StrEnum):
     UNANSWERED = (
         "unanswered", BLOCKS,
         "Process {pid} ended before the GPU had answered for its last kernels, so a fault in them"
-        " could not be seen", "Run without --fast or --guard.")
+        " could not be seen", "Run without --fast, --guard or streamcheck.")
     UNANSWERED_IN_FAILURE = ("unanswered-in-failure", NAMED, *UNANSWERED[2:])
     DUMP_EMPTY = (
         "dump-empty", BLOCKS,
         "The GPU faulted in process {pid}, but its core dump shows no exception",
-        "Run without --fast or --guard.")
+        "Run without --fast, --guard or streamcheck.")
     DUMP_UNREADABLE = (
         "dump-unreadable", BLOCKS,
         "The GPU faulted in process {pid}, but its core dump is unreadable ({error})",

@@ -1,37 +1,22 @@
 """Adds to each unordered launch what its kernel does, where the program holds that as PTX."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from cudadiag.cuda.frames import is_library_module
 from cudadiag.cuda.names import demangle, short_name
 from cudadiag.model.ordering import Access, Footprint, Pair
 from cudadiag.model.trace import Call, Launch, Process
-from cudadiag.read.binary import fatbin
-from cudadiag.read.binary.mapping import UNREADABLE, mapped
+from cudadiag.read.binary.mapping import UNREADABLE
+from cudadiag.read.binary.ptx_texts import ptx_texts
 from cudadiag.read.ptx.code import Code, entries, read_code
 from cudadiag.read.ptx.footprints import Footprints
 from cudadiag.read.ptx.pointers import Slot
 
-_PTX_BYTES, _STEPS = 256 << 20, 2_000_000
-
-
-def _texts(path: str, arch: int) -> Iterator[str]:
-    """Of each fat binary, the PTX that is closest to the GPU's own architecture."""
-    room = _PTX_BYTES
-    with mapped(path) as data:
-        for binary in fatbin.scattered_fat_binaries(data, 0, len(data)):
-            usable = {
-                entry.target.arch: entry
-                for entry in binary.entries
-                if entry.readable and entry.target and entry.target.kind == "ptx"
-            }
-            best = usable.get(max((each for each in usable if each <= arch), default=0))
-            if best and (room := room - best.size) >= 0:
-                yield fatbin.payload(data, best).decode(errors="replace")
+_STEPS = 2_000_000
 
 
 def _codes(path: str, arch: int, signatures: set[str]) -> dict[str, Code]:
@@ -39,7 +24,7 @@ def _codes(path: str, arch: int, signatures: set[str]) -> dict[str, Code]:
     found: dict[str, dict[object, Code]] = defaultdict(dict)
     names = set(map(short_name, signatures))
     with suppress(*UNREADABLE):
-        for text in _texts(path, arch):
+        for text in ptx_texts(path, arch):
             for symbol, start in entries(text):
                 if any(name in symbol for name in names) and demangle(symbol) in signatures:
                     code = read_code(text, start)
@@ -47,10 +32,13 @@ def _codes(path: str, arch: int, signatures: set[str]) -> dict[str, Code]:
     return {name: codes.popitem()[1] for name, codes in found.items() if len(codes) == 1}
 
 
-def _own_file(call: Call) -> str:
-    """The file that launched the kernel, which holds its code, unless that is a library's."""
+def _file_with_code(call: Call, copy: Path) -> str:
+    """The tracer's copy of what was loaded, or else the launching file, if that is the user's."""
+    if copy.exists():
+        return str(copy)
     modules = (frame.module for frame in call.stack if "libcuda" not in frame.module)
-    return next((module for module in modules if module), "")
+    launcher = next((module for module in modules if module), "")
+    return "" if is_library_module(launcher) else launcher
 
 
 def _ends(access: Access) -> set[int]:
@@ -63,20 +51,20 @@ def _ends(access: Access) -> set[int]:
     return {*firsts.values(), *lasts.values()}
 
 
-def with_footprints(process: Process) -> Process:
+def with_footprints(process: Process, images: dict[int, int], traces: Path) -> Process:
+    """`images` has each launch's image, by the call's number."""
     assert process.ordering
     pairs = process.ordering.pairs
     wanted = {a.call for p in pairs for a in (p.earlier, p.later) if a and a.parameter is not None}
-    launches = {
-        call.sequence: (file, call.launch)
-        for call in process.calls
-        if call.sequence in wanted
-        and call.launch
-        and not is_library_module(file := _own_file(call))
-    }
+    launches: dict[int, tuple[str, Launch]] = {}
+    signatures: dict[str, set[str]] = defaultdict(set)
+    for call in (call for call in process.calls if call.sequence in wanted):
+        copy = traces / f"{process.pid}-{images.get(call.sequence)}.code"
+        if call.launch and (file := _file_with_code(call, copy)):
+            launches[call.sequence] = file, call.launch
+            signatures[file].add(call.launch.kernel.signature)
     arch = max((device.arch for device in process.devices), default=0)
-    signatures = {launch.kernel.signature for _, launch in launches.values()}
-    codes = {file: _codes(file, arch, signatures) for file in {f for f, _ in launches.values()}}
+    codes = {file: _codes(file, arch, names) for file, names in signatures.items()}
     footprints = Footprints(_STEPS)
 
     @cache

@@ -38,7 +38,7 @@ def _variables(trace: Trace, addresses: list[int]) -> Iterator[Variable]:
                 yield from variables_at(Elf(data), bias, inside)
 
 
-def _complete(trace: Trace, mentions: Mentions) -> Process:
+def _complete(trace: Trace, mentions: Mentions, folder: Path) -> Process:
     from cudadiag.recording.prune import addresses_in, kept_entries, prune_memory
 
     process = trace.process(detailed=True, choose=lambda timeline: kept_entries(timeline, mentions))
@@ -46,7 +46,7 @@ def _complete(trace: Trace, mentions: Mentions) -> Process:
     if process.ordering and process.ordering.pairs:
         from cudadiag.recording.footprints import with_footprints
 
-        process = with_footprints(process)
+        process = with_footprints(process, trace.launched_images(), folder)
     variables = tuple(_variables(trace, addresses_in(process, mentions)))
     return replace(process, variables=variables, calls=tuple(map(_add_code, process.calls)))
 
@@ -60,9 +60,10 @@ def read_traces(
         try:
             with mapped(str(path)) as data:
                 trace = Trace(data)
-                is_needed = troubled or trace.has_notable_calls
-                process = _complete(trace, mentions) if is_needed else trace.process(detailed=False)
-            processes.append(process)
+                if troubled or trace.has_notable_calls:
+                    processes.append(_complete(trace, mentions, folder))
+                else:
+                    processes.append(trace.process(detailed=False))
         except UNREADABLE:
             gaps.append(GapKind.UNTRACED.gap(pid=pid))
     if any(process.calls or process.unfinished for process in processes):

@@ -22,6 +22,21 @@ def allocate(size, *_):
     return address.value
 
 
+def made_by(function):
+    def make(flags, *_):
+        handle = c_void_p()
+        function(ctypes.byref(handle), c_int(flags))
+        return handle.value
+
+    # The real runtime has no frame that could pass for the user's.
+    make.__code__ = make.__code__.replace(co_filename="<runtime>")
+    return make
+
+
+def passed_to(function):
+    return lambda first, second, *_: function(c_size_t(first), c_size_t(second), 0)
+
+
 def attribute(number, *_):
     value = c_int()
     driver.cuDeviceGetAttribute(ctypes.byref(value), c_int(number), 0)
@@ -40,10 +55,17 @@ NUMBERS = {
     "streamIsCapturing": lambda *_: 0,
     "deviceGetAttribute": attribute,
     "malloc": allocate,
+    "streamCreateWithPriority": made_by(driver.cuStreamCreate),
+    "eventCreateWithFlags": made_by(driver.cuEventCreate),
 }
-ACTIONS = dict.fromkeys(
-    ["_ensure_context", "setDevice", "free", "memsetAsync", "streamSynchronize"], lambda *_: None
-) | {"memcpy": copy, "memcpyAsync": copy}
+IGNORED = "_ensure_context setDevice free memsetAsync streamSynchronize streamDestroy eventDestroy"
+ACTIONS = dict.fromkeys(IGNORED.split(), lambda *_: None) | {
+    "memcpy": copy,
+    "memcpyAsync": copy,
+    "eventRecord": passed_to(driver.cuEventRecord),
+    "streamWaitEvent": passed_to(driver.cuStreamWaitEvent),
+    "deviceSynchronize": lambda *_: driver.cuCtxSynchronize(),
+}
 kept = []
 for result, functions in ((c_size_t, NUMBERS), (py_object, ACTIONS)):
     for name, function in functions.items():

@@ -35,6 +35,11 @@ int cuCtxGetDevice(int *device) { return *device = 0; }
 int cuCtxSetCurrent(void *given) { return given != &context; }
 int cuDevicePrimaryCtxRetain(void **given, int device) { return *given = &context, device; }
 int cuCtxSynchronize(void) { return sticky; }
+int cuStreamCreate(void **handle) { return !(*handle = malloc(1)); }
+int cuEventCreate(void **handle) { return cuStreamCreate(handle); }
+#define ACCEPT(name) int name(void) { return 0; }
+ACCEPT(cuEventRecord) ACCEPT(cuEventDestroy_v2) ACCEPT(cuStreamWaitEvent) ACCEPT(cuStreamQuery)
+ACCEPT(cuCtxPushCurrent_v2) ACCEPT(cuCtxPopCurrent_v2) ACCEPT(cuMemsetD8Async)
 int cuGetExportTable(void) { return NOT_FOUND; }  // NVRTC asks
 
 // The nth buffer is at 0x200000000000 plus n times 256 MiB, so that a made-up log can name it.

@@ -1,5 +1,7 @@
 """The programs that nvcc builds, on a made-up runtime and driver. Their PTX is real."""
 
+from dataclasses import replace
+
 import pytest
 
 from cudadiag.model.policy import Settings
@@ -16,22 +18,32 @@ def test_a_case(nvcc, streaming, name):
     CASES[name].check(streaming.run_case(CASES[name]).report)
 
 
-NO_PTX = ("-gencode", "arch=compute_90,code=sm_90")
+ONLY_SASS = ("-g", "-gencode", "arch=compute_90,code=sm_90")
 # Those in which one side fills a buffer, and the other's type or the lack of any choice says how.
 DECIDED_BY_TYPES = ["missing_wait", "two_stages_no_wait", "graph_steps_early_fork"]
 CORRECT = [name for name, case in CASES.items() if case.answer["cause"] is None]
 
 
-@pytest.mark.parametrize("flags", [NO_PTX, ("-G", "-arch=sm_90")], ids=["no PTX", "debug"])
+def without_lineinfo(name):
+    return replace(CASES[name], answer=CASES[name].answer | {"debug": False})
+
+
+@pytest.mark.parametrize("name", ["split_fields", "split_fields_seam", "chunked_pipeline"])
+def test_a_cubin_with_line_information_has_its_ptx(nvcc, streaming, name):
+    case = replace(CASES[name], answer=CASES[name].answer | {"silent": True})
+    case.check(streaming.run_case(case, flags=(*ONLY_SASS, "-lineinfo")).report)
+
+
+@pytest.mark.parametrize("flags", [ONLY_SASS, ("-g", "-G", "-arch=sm_90")], ids=["no PTX", "debug"])
 @pytest.mark.parametrize("name", DECIDED_BY_TYPES + CORRECT)
 def test_with_less_to_go_on(nvcc, streaming, name, flags):
-    report = streaming.run_case(CASES[name], flags=flags).report
+    report = streaming.run_case(without_lineinfo(name), flags=flags).report
     alarms = [each["cause"] for each in report["diagnostics"] if each["severity"] != "note"]
     assert alarms == ["stream-race"] * (name in DECIDED_BY_TYPES)
 
 
 def test_a_pair_that_only_the_code_could_decide_is_a_note_with_the_way_to(nvcc, streaming):
-    done = streaming.run_case(CASES["chunked_pipeline"], flags=NO_PTX)
+    done = streaming.run_case(without_lineinfo("chunked_pipeline"), flags=ONLY_SASS)
     (found,) = done.report["diagnostics"]
     assert (done.returncode, found["severity"], found["confidence"]) == (0, "note", "possible")
     assert "keep the kernel's PTX" in found["help"][-1]

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from cudadiag.cuda.frames import api_of, base_name, is_python
+from cudadiag.cuda.frames import api_of, base_name, is_python, user_frames
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.streams.sides import Side
+from cudadiag.model.frames import Location
 from cudadiag.model.report import Label
 from cudadiag.model.trace import LEGACY_STREAM, PER_THREAD_STREAM, Call
 
@@ -16,6 +17,8 @@ UNSEEN_WAITS = (
     " a graph's event or host node; that may order these too"
 )
 _MADE_AS = re.compile(r"StreamCreate\w*\(\s*&\s*([\w.>-]+)\s*[,)]|([\w.]+)\s*=\s*[\w.]*Stream\(")
+# Triton launches in PyTorch's current stream.
+_PYTORCH_FILE = re.compile("libtorch|libc10|/torch/|/__triton")
 _NAMES_OF_DEFAULTS = {LEGACY_STREAM: "cudaStreamLegacy", PER_THREAD_STREAM: "cudaStreamPerThread"}
 _CUPYS_DEFAULTS = {
     LEGACY_STREAM: "cupy.cuda.Stream.null",
@@ -26,7 +29,7 @@ _CUPYS_DEFAULTS = {
 def interface_of(*sides: Side) -> Interface:
     frames = [frame for side in sides for frame in side.queued.stack]
     files = " ".join(frame.module or frame.file for frame in frames)
-    if any(side.access.operator for side in sides) or re.search("libtorch|libc10|/torch/", files):
+    if any(side.access.operator for side in sides) or _PYTORCH_FILE.search(files):
         return "torch"
     if "/cupy" in files and any(map(is_python, frames)):
         return "cupy"
@@ -39,9 +42,32 @@ def call_at(incident: Incident, sequence: int) -> Call | None:
     return next((call for call in incident.calls if call.sequence == sequence), None)
 
 
+def _place_text(line: Location) -> str:
+    return f"{base_name(line.file)}:{line.line}"
+
+
+def callers(incident: Incident, earlier: Side, later: Side) -> tuple[Location, Location] | None:
+    """If one helper queued both, the two lines that led to it. A wait belongs between those."""
+    ways = (
+        [incident.locate(f) for f in user_frames(side.queued.stack, side.signature) if f.line]
+        for side in (earlier, later)
+    )
+    for depth, (first, second) in enumerate(zip(*ways, strict=False)):
+        if first != second:
+            return (first, second) if depth and first and second else None
+    return None
+
+
+def places(incident: Incident, earlier: Side, later: Side) -> tuple[str, str]:
+    """What to call the two sides' lines, for a wait that comes just before the diagnostic's."""
+    if lines := callers(incident, earlier, later):
+        return _place_text(lines[0]), _place_text(lines[1])
+    return line_text(incident, earlier), "this"
+
+
 def line_text(incident: Incident, side: Side) -> str:
     line = incident.line_of(side.queued)
-    return f"{base_name(line.file)}:{line.line}" if line else side.name
+    return _place_text(line) if line else side.name
 
 
 def variable_of(incident: Incident, side: Side) -> str:
@@ -66,7 +92,7 @@ def stream_text(incident: Incident, side: Side) -> str:
     line = incident.line_of(call_at(incident, side.access.stream_made))
     # PyTorch makes its streams in batches, at whichever line first needs one.
     is_telling = line and interface_of(side) != "torch"
-    made = f", made at {base_name(line.file)}:{line.line}" if line and is_telling else ""
+    made = f", made at {_place_text(line)}" if line and is_telling else ""
     return f"stream {side.queued.stream:#x}{made}"
 
 
@@ -77,22 +103,22 @@ def own_buffer_labels(incident: Incident, side: Side) -> Iterator[Label | None]:
 
 
 def stream_wait(incident: Incident, earlier: Side, later: Side) -> str:
-    interface, there = interface_of(earlier, later), line_text(incident, earlier)
+    interface, (there, here) = interface_of(earlier, later), places(incident, earlier, later)
     if interface == "torch":
         other = "torch.cuda.default_stream()" if earlier.queued.stream == LEGACY_STREAM else "side"
         which = f", where `side` is the stream of {there}" if other == "side" else ""
-        return f"just before this, call `torch.cuda.current_stream().wait_stream({other})`{which}"
+        return f"just before {here}, call `torch.cuda.current_stream().wait_stream({other})`{which}"
     first, second = (variable_of(incident, side) for side in (earlier, later))
     if interface == "cupy":
         other = _CUPYS_DEFAULTS.get(earlier.queued.stream, first)
         return (
-            f"after {there}, take `done = {other or 'its_stream'}.record()`; just before this, call"
-            " `cupy.cuda.get_current_stream().wait_event(done)`"
+            f"after {there}, take `done = {other or 'its_stream'}.record()`; just before {here},"
+            " call `cupy.cuda.get_current_stream().wait_event(done)`"
         )
     prefix = "cu" if interface == "driver" else "cuda"
     return (
         f"after {there}, call `{prefix}EventRecord(done, {first or 'its_stream'})`; just before"
-        f" this, call `{prefix}StreamWaitEvent({second or 'this_stream'}, done, 0)`"
+        f" {here}, call `{prefix}StreamWaitEvent({second or 'this_stream'}, done, 0)`"
     )
 
 

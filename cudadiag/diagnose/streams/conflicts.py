@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-from cudadiag.cuda.frames import calling_library, user_line
+from cudadiag.cuda.frames import calling_library, has_own_kernels, user_line
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.addresses import locate
+from cudadiag.diagnose.streams.advice import interface_of
 from cudadiag.diagnose.streams.events import Conflict, HostChange, Judged
 from cudadiag.diagnose.streams.overlap import Proof, overlap_of
 from cudadiag.diagnose.streams.sides import Side
@@ -26,8 +27,7 @@ def _side(access: Access, process: Process, calls: dict[int, Call]) -> Side | No
 
 
 def _place(side: Side) -> Hashable:
-    launch = side.queued.launch
-    line = user_line(side.queued.stack, launch.kernel.signature if launch else "")
+    line = user_line(side.queued.stack, side.signature)
     return (line.file, line.line) if line else side.queued.stack
 
 
@@ -75,10 +75,16 @@ def _weakness(judged: Judged) -> tuple[bool, bool]:
     return judged.overlap.proof > Proof.SAME_BUFFER, judged.earlier.looks_synchronous
 
 
+def _is_librarys_own(side: Side) -> bool:
+    """Triton and CuPy are libraries too, but work on the user's arrays in the user's streams."""
+    library = calling_library(side.call.stack)
+    is_users = interface_of(side) in ("torch", "cupy") and not has_own_kernels(library)
+    return bool(library) and not (side.access.operator or is_users)
+
+
 def _is_worth_a_note(judged: Judged) -> bool:
     """What a library does with its own buffers is nothing that the user could look into."""
-    sides = (judged.earlier, judged.later)
-    return not all(calling_library(side.call.stack) and not side.access.operator for side in sides)
+    return not (_is_librarys_own(judged.earlier) and _is_librarys_own(judged.later))
 
 
 def _conflicts(judged: list[Judged]) -> Iterator[Conflict]:

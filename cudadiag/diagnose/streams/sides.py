@@ -36,6 +36,11 @@ class Side:
         return self.queued.stream, self.access.stream_made, thread
 
     @property
+    def signature(self) -> str:
+        """Of the kernel that was queued, if it was one."""
+        return self.queued.launch.kernel.signature if self.queued.launch else ""
+
+    @property
     def looks_synchronous(self) -> bool:
         return bool(self.call.copy) and not ("Async" in self.call.api or "Graph" in self.call.api)
 

@@ -50,6 +50,9 @@ def _labels(incident: Incident, conflict: Conflict) -> Iterator[Label | None]:
         yield incident.label(role, incident.line_of(side.queued), text)
         if is_graph:
             yield incident.label("access", incident.line_of(side.call), f"the graph {verb} it here")
+    if callers := advice.callers(incident, earlier, later):
+        for role, side, line in zip(("conflict", "call"), (earlier, later), callers, strict=True):
+            yield incident.label(role, line, f"leads there in {advice.stream_text(incident, side)}")
     wait = incident.line_of(advice.call_at(incident, later.access.waited))
     when = "was recorded too early" if later.access.event_was_recorded else "is not recorded yet"
     yield incident.label("call", wait, f"waits for an event that {when}")
@@ -100,7 +103,7 @@ def _help(incident: Incident, conflict: Conflict) -> Iterator[str]:
         return
     wait = advice.stream_wait(incident, earlier, later)
     if later.access.waited:
-        there = advice.line_text(incident, earlier)
+        there, _ = advice.places(incident, earlier, later)
         yield f"if that wait is meant for this, record its event after {there}, and wait after that"
     yield f"if they do overlap: {wait}" if overlap.proof is Proof.NONE else wait
     back = (each for each in conflict.others if each.later.stream == earlier.stream)
@@ -111,7 +114,7 @@ def _help(incident: Incident, conflict: Conflict) -> Iterator[str]:
         yield f"the next time round, {likewise}, or use another buffer" if is_loop else likewise
     lacks_code = any(side.is_kernel and not side.access.footprint for side in (earlier, later))
     if overlap.proof is Proof.NONE and lacks_code and not incident.in_python:
-        yield "to have cudadiag decide, keep the kernel's PTX in the build, as `-arch=sm_90` does"
+        yield "to have cudadiag decide, keep the kernel's PTX in the build, as `-lineinfo` does"
 
 
 def told_conflict(incident: Incident, conflict: Conflict, cause: Cause) -> Diagnostic:

@@ -5,7 +5,7 @@ import re
 import struct
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from operator import attrgetter
@@ -110,6 +110,17 @@ class Trace:
         notes = self._notes[Kind.MODULE]
         return [(r.words[0], r.words[1], r.words[2], os.fsdecode(r.data)) for r in notes]
 
+    def launched_images(self) -> dict[int, int]:
+        """The number of the image that held each notable launch's kernel, by the call's number."""
+        return {sequence: kernel.words[1] for sequence, kernel in self._launched_kernels()}
+
+    def _launched_kernels(self) -> Iterator[tuple[int, Record]]:
+        kernels = self._by_id(Kind.KERNEL)
+        for note in self._notes[Kind.CALL]:
+            sequence, *_, subject = _ENTRY.unpack_from(note.packed_words.ljust(_ENTRY.size, b"\0"))
+            if subject in kernels:
+                yield sequence, kernels[subject]
+
     def _outline(self) -> Process:
         record = self._notes[Kind.PROCESS][0]
         variables = dict(note.text.split("=", 1) for note in self._notes[Kind.VARIABLE])
@@ -134,11 +145,7 @@ class Trace:
     def _ordering(self) -> Ordering | None:
         if not self._notes[Kind.ORDER_TALLY]:
             return None
-        kernels, layouts = self._by_id(Kind.KERNEL), {}
-        for note in self._notes[Kind.CALL]:
-            sequence, *_, subject = _ENTRY.unpack_from(note.packed_words.ljust(_ENTRY.size, b"\0"))
-            if subject in kernels:
-                layouts[sequence] = kernels[subject].words[8:]
+        layouts = {sequence: kernel.words[8:] for sequence, kernel in self._launched_kernels()}
         found = pairs(self._notes[Kind.UNORDERED], self._notes[Kind.OPERATOR], layouts)
         counts = zip(Ordering.__match_args__, self._notes[Kind.ORDER_TALLY][0].words, strict=False)
         return Ordering(**dict(counts), pairs=tuple(found))

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import subprocess
 import sys
 from dataclasses import replace
 from importlib.metadata import distributions
@@ -11,7 +10,6 @@ from importlib.util import find_spec
 import pytest
 
 from tests.cases import PROGRAMS, UNRECORDED_CASES
-from tests.conftest import Standin
 from tests.support import STANDIN, cudadiag, errors_in
 
 DRIVER = '''\
@@ -78,17 +76,8 @@ OVERRUN = """\
 """  # noqa: W291
 
 
-@pytest.fixture(scope="module")
-def machine(tmp_path_factory, tracer):
-    folder = tmp_path_factory.mktemp("launching")
-    flags = ["-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-    output = ["-Wl,-Bsymbolic,-soname,libcuda.so.1", "-o", folder / "libcuda.so.1", "-ldl"]
-    subprocess.run(["cc", *flags, STANDIN / "launching_driver.c", *output], check=True)
-    return Standin(folder)
-
-
 @pytest.fixture
-def python(machine, tmp_path):
+def python(launching, tmp_path):
     packages = tmp_path / "site-packages"
     for name, text in FILES.items():
         (packages / name).parent.mkdir(parents=True, exist_ok=True)
@@ -99,7 +88,7 @@ def python(machine, tmp_path):
         (tmp_path / "log").write_text(OVERRUN.format(line=faults_at) * bool(faults_at))
         env = {"PYTHONPATH": str(packages), "STANDIN_LOG": "log" * bool(faults_at)}
         command = *options, "--keep-pools", sys.executable, "program.py"
-        return machine.run(*command, env=env, cwd=tmp_path)
+        return launching.run(*command, env=env, cwd=tmp_path)
 
     return run
 
@@ -231,7 +220,8 @@ def test_an_extensions_type_is_changed_in_place(python):
     assert python(code).stdout == "seen True\n"
 
 
-REAL = {"particle_steps": "cupy", "heat_step": "cupy", "brighten": "cupy", "core_": "cuda.core"}
+REAL = dict.fromkeys(["particle_steps", "heat_step", "brighten", "filter_bank"], "cupy")
+REAL["core_"] = "cuda.core"
 
 
 @pytest.mark.parametrize(
@@ -239,12 +229,13 @@ REAL = {"particle_steps": "cupy", "heat_step": "cupy", "brighten": "cupy", "core
     [(c, name) for c in UNRECORDED_CASES for k, name in REAL.items() if c.name.startswith(k)],
     ids=str,
 )
-def test_a_case_on_its_real_launcher(machine, tmp_path, case, package):
+def test_a_case_on_its_real_launcher(launching, tmp_path, case, package):
     """No kernel runs, so no fault follows from a mismatch."""
     if not (find_spec(package) and any(distributions(name="nvidia-cuda-nvrtc"))):
         pytest.skip(f"needs {package} and NVRTC 13")
     starter = [STANDIN / "cupy_over_standin.py"] * (package == "cupy")
     program = PROGRAMS / case.group / case.file_name, *case.answer.get("args", "").split()
-    env = {"CUPY_CACHE_DIR": str(machine.folder), "CUPY_ACCELERATORS": ""}
-    report = machine.run(sys.executable, *starter, *program, env=env, cwd=tmp_path).report
+    env = {"CUPY_CACHE_DIR": str(launching.folder), "CUPY_ACCELERATORS": ""}
+    command = *case.options, sys.executable, *starter, *program
+    report = launching.run(*command, env=env, cwd=tmp_path).report
     replace(case, answer=case.answer | {"consequences": 0}).check(report)

@@ -18,7 +18,7 @@ _STEPS = {
     "torch.distributed.distributed_c10d": ["process_group"],
     "torch.cuda._utils": ["launchers.pytorch"],
     "torch._dynamo.trace_rules": ["launchers.dynamo"],
-    "cupy": ["cupy", "cupy_memory", "launchers.cupy"],
+    "cupy": ["cupy", "cupy_memory", "cupy_streams", "launchers.cupy"],
     "triton.backends.nvidia.driver": ["launchers.triton"],
     "cuda.core": ["launchers.cuda_core"],
     "cuda.core.experimental": ["launchers.cuda_core"],

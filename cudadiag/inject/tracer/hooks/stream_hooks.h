@@ -10,6 +10,9 @@ void follow_node(const struct call *);
 void follow_allocation(const struct call *, int device);
 void follow_free(const struct call *, int device);
 
+// stream_code.c. It needs lock_streams.
+void follow_load(const struct call *);
+
 // stream_operators.c
 bool is_in_operator(void);
 void add_to_operator(const struct work *, int device);

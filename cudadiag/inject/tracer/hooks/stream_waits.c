@@ -186,6 +186,7 @@ static void follow(struct call *call, int device, bool is_frameworks) {
   if (role->transfers) follow_copy(call, device);
   else if (role->launches) follow_launch(call, device, is_frameworks);
   else if (allocates(role)) follow_allocation(call, device);
+  else if (role == &role_load || role == &role_load_file) follow_load(call);
   else if (role == &role_instantiate) instantiate_graph(RETURNED(0), ARGUMENT(1));
   else if (role == &role_create_stream)
     create_stream(RETURNED(0), device, !(ARGUMENT(1) & STREAM_NON_BLOCKING), &call->origin);
