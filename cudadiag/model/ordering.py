@@ -15,13 +15,15 @@ class Footprint:
     `effects` are those that its code has anywhere, or None if the pointer gets out of sight.
     `spans` are what a few of its threads surely touch. `reach` runs from the first to the last
     byte that those threads may touch, if all their addresses are known. `signals` says that the
-    kernel has fences or volatile accesses, with which it may wait for another.
+    kernel has fences or volatile accesses, with which it may wait for another. `volume` is how many
+    bytes the launch touches if all its threads do as those few, or 0 if one of them touches none.
     """
 
     effects: tuple[Effect, ...] | None
     spans: tuple[Span, ...] = ()
     reach: tuple[int, int] | None = None
     signals: bool = False
+    volume: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -85,6 +85,9 @@ K(staged, __shared__ float tile[64]; __pipeline_memcpy_async(tile + i % 64, a + 
 K(long_sum, float x = 0; for (int j = 0; j < 1000 * n; ++j) x += a[j]; b[i] = x)
 K(long_search, for (int j = 0; j < 1000 * n; ++j) if (a[j] < 0) return; b[i] = 0)
 K(tiled, b[(blockIdx.x % 2 * 64 + threadIdx.x) * 4 + blockIdx.x / 2] = a[i])
+K(both_ends, if (i < 2) b[i * (n - 1)] = 0)
+K(rim, if (i < n && (i < 10 || i >= n - 10 || i % 10 == 0 || i % 10 == 9)) b[i] = 0)
+K(every_other, if (i < n / 2) b[2 * i] = 0)
 K(spinning, while (!*(volatile float *)a); b[i] = 0)
 """
 
@@ -120,13 +123,42 @@ def summary(footprint, base):
         ("distance", ("write", 4, (0, 4)), ("", None, None)),
         ("handed_on", ("", None, None), ("lost", None, None)),
         ("stored", ("write", 8, (0, 8)), ("lost", None, None)),
-        ("staged", ("read", None, None), ("write", 1024, (0, 1024))),
+        ("staged", ("read", 1024, (0, 1024)), ("write", 1024, (0, 1024))),
     ],
 )
 def test_a_footprint(kernels, name, first, second):
     a, b = footprints(kernels[name])
     assert (summary(a, A), summary(b, B)) == (first, second)
     assert not a.signals
+
+
+@pytest.mark.parametrize(
+    ("name", "volume"),
+    [("guarded", 800), ("wide", 800), ("both_ends", 8), ("every_other", 400)],
+)
+def test_how_much_a_launch_touches(kernels, name, volume):
+    assert footprints(kernels[name])[1].volume == volume
+
+
+def test_a_thread_for_each_cell_need_not_touch_them_all(kernels):
+    assert footprints(kernels["rim"])[1].volume < 800
+
+
+@pytest.mark.parametrize(
+    ("statements", "spans"),
+    [
+        ("bfe.u32 %r, 0x1234, 4, 8; ld.global.u8 %x, [%a]", [(0x23, 1)]),
+        ("bfe.s32 %r, 0xF0, 4, 4; ld.global.u8 %x, [%a]", [(-1, 1)]),
+        ("bfe.s32 %r, 0xF0, 4, 0; ld.global.u8 %x, [%a]", [(0, 1)]),
+        ("mov.s32 %r, 16; cp.async.cg.shared.global [%s], [%a], 0x10, %r", [(16, 16)]),
+        ("mov.s32 %r, 0; cp.async.cg.shared.global [%s], [%a], 0x10, %r", []),
+    ],
+)
+def test_made_up_code_with_tritons_instructions(statements, spans):
+    first, second = statements.split(";")
+    body = f"ld.param.u64 %b, [p0]; {first}; mad.wide.s32 %a, %r, 1, %b; {second};"
+    code = read_code(f".entry k(.param .u64 p0, .param .u64 p1, .param .u32 p2) {{ {body} }}", 0)
+    assert [(start - A, end - start) for start, end, _ in footprints(code)[0].spans] == spans
 
 
 def test_a_store_after_a_branch_on_the_data_is_still_sure(kernels):
@@ -168,7 +200,7 @@ WORDS = """
     ld.param.u64 ld.param.v2.u32 ld.param ld.global.u32 st.global.v4.b8 st atom.add.u32 add.s64 mov
     mul.wide.s32 mad.lo.s32 mul.hi.u64 div.s32 shl.b64 bfi.b32 setp.lt.s32 setp cvt.u64.u32 cvt
     selp.b64 bra brx ret @%p @!%p L: L %p %r , , , ; ; ; [p0] [p1+4] [%r] [%r+-4] {%r,%p} { } 0 -1
-    0x10 %tid.x p0 // .loc cp.async
+    0x10 %tid.x p0 // .loc cp.async cp.async.ca bfe.s32
 """
 
 

@@ -48,10 +48,13 @@ def _same_bytes(firsts: tuple[Span, ...], seconds: tuple[Span, ...]) -> Overlap 
 
 def _covers(wide: Side, other: Side) -> bool:
     """Whether `wide` touches whatever `other` does."""
+    if wide.is_kernel and wide.spans:
+        return wide.fills_buffer
     if wide.is_kernel:
-        # Without its code, one kernel on two inputs may be adding them up with atomics.
-        is_guess = not wide.spans and wide.name == other.name
-        return wide.fills_buffer and not is_guess
+        # A thread for each element may still leave a halo to the other side. Two kernels that both
+        # write may split the buffer, and one kernel on two inputs may add them up with atomics.
+        are_alike = wide.name == other.name or wide.effects == other.effects
+        return wide.fills_buffer and other.fills_buffer and not are_alike
     start, end = wide.access.start, wide.access.end
     if wide.access.is_sparse or not start <= other.access.start < end:
         return False

@@ -132,9 +132,10 @@ class Side:
         launch, buffer = self.call.launch, self.buffer
         if not self.is_kernel or launch is None or buffer is None:
             return self.access.is_whole
-        if self.access.footprint and self._effects_in_code is not None:
+        if (footprint := self.access.footprint) and footprint.effects is not None:
             ends = (self.spans[0][0], self.spans[-1][1]) if self.spans else ()
-            return ends == (buffer.address, buffer.end)
+            # A kernel for a grid's boundary touches both ends too.
+            return ends == (buffer.address, buffer.end) and footprint.volume >= buffer.size
         size = element_size(pointee(self._type))
         spare = launch.blocks * launch.threads_per_block - buffer.size // size if size else -1
         return self.access.start == buffer.address and 0 <= spare < launch.threads_per_block

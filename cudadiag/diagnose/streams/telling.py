@@ -51,8 +51,9 @@ def _labels(incident: Incident, conflict: Conflict) -> Iterator[Label | None]:
         if is_graph:
             yield incident.label("access", incident.line_of(side.call), f"the graph {verb} it here")
     if callers := advice.callers(incident, earlier, later):
-        for role, side, line in zip(("conflict", "call"), (earlier, later), callers, strict=True):
-            yield incident.label(role, line, f"leads there in {advice.stream_text(incident, side)}")
+        first, second = (advice.stream_text(incident, side) for side in (earlier, later))
+        yield incident.label("conflict", callers[0], f"leads there in {first}")
+        yield incident.label("call", callers[1], f"leads there in {second}")
     wait = incident.line_of(advice.call_at(incident, later.access.waited))
     when = "was recorded too early" if later.access.event_was_recorded else "is not recorded yet"
     yield incident.label("call", wait, f"waits for an event that {when}")
@@ -104,7 +105,7 @@ def _help(incident: Incident, conflict: Conflict) -> Iterator[str]:
     wait = advice.stream_wait(incident, earlier, later)
     if later.access.waited:
         there, _ = advice.places(incident, earlier, later)
-        yield f"if that wait is meant for this, record its event after {there}, and wait after that"
+        yield f"if that wait is meant for this, move it, and any record of its event, after {there}"
     yield f"if they do overlap: {wait}" if overlap.proof is Proof.NONE else wait
     back = (each for each in conflict.others if each.later.stream == earlier.stream)
     if again := next(back, None):

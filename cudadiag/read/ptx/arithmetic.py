@@ -45,6 +45,10 @@ def _product(instruction: Instruction, kind: str, inputs: Sequence[int]) -> int:
     return as_type(total, f"{kind[0]}{2 * bits}" if "wide" in instruction.modifiers else kind)
 
 
+def _extract(kind: str, whole: int, at: int, length: int) -> int:
+    return as_type(whole >> (at & 0xFF), f"{kind[0]}{length & 0xFF}") if length & 0xFF else 0
+
+
 def result_of(instruction: Instruction, inputs: Sequence[int]) -> int | None:
     """None for whatever is not plain integer arithmetic."""
     name, modifiers = instruction.name, instruction.modifiers
@@ -55,6 +59,8 @@ def result_of(instruction: Instruction, inputs: Sequence[int]) -> int | None:
     try:
         if name in ("mul", "mad"):
             return _product(instruction, kinds[0], inputs)
+        if name == "bfe":
+            return as_type(_extract(kinds[0], *values), kinds[0])
         if name == "setp":
             return int(_COMPARISONS[modifiers[0]](*values))
         # A conversion from a type that is not listed, such as bf16, has only one here.

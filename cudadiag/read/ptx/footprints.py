@@ -24,6 +24,14 @@ def _pointer_slots(launch: Launch) -> Iterator[Slot]:
                 yield index, at
 
 
+def _through(slot: Slot, pointers: Pointers, thread: Thread) -> list[Touch]:
+    return [touch for touch in thread.touches if slot in pointers.holders.get(touch.base, ())]
+
+
+def _bytes(touches: list[Touch]) -> int:
+    return sum({touch.address: touch.size for touch in touches if touch.is_sure}.values())
+
+
 def _spans(touches: list[Touch]) -> tuple[Span, ...]:
     sure = sorted(
         {(t.address, t.address + t.size, t.effect) for t in touches if t.is_sure and t.address}
@@ -58,19 +66,20 @@ class Footprints:
             finished[number] = self._run(code, launch, number)
         return finished[number]
 
-    def _threads(self, code: Code, launch: Launch) -> list[Thread]:
+    def _last_at_work(self, code: Code, launch: Launch) -> int:
         """The grid is often larger than the work, and a stencil's first row often rests."""
-        count, block = launch.blocks * launch.threads_per_block, launch.threads_per_block
-        row = launch.block[0]
+        count, row = launch.blocks * launch.threads_per_block, launch.block[0]
 
         def rests(number: int) -> bool:
             return not self._run(code, launch, number, until_touch=True).touches
 
-        last = count - 1
-        if count and rests(last):
-            first = row + 1 if row + 1 < count and not rests(row + 1) else 1
-            last = bisect_left(range(count), True, lo=first, key=rests) - 1
-        numbers = {0, 1, 2, row + 1, block - 1, count - block, last - 1, last, count - 1}
+        if not (count and rests(count - 1)):
+            return count - 1
+        first = row + 1 if row + 1 < count and not rests(row + 1) else 1
+        return bisect_left(range(count), True, lo=first, key=rests) - 1
+
+    def _threads(self, code: Code, launch: Launch, numbers: Collection[int]) -> list[Thread]:
+        count = launch.blocks * launch.threads_per_block
         return [self._thread(code, launch, n) for n in sorted(numbers) if 0 <= n < count]
 
     def of(self, code: Code, launch: Launch) -> dict[Slot, Footprint]:
@@ -79,27 +88,37 @@ class Footprints:
             return {}
         if (code, slots) not in self._pointers:
             self._pointers[code, slots] = Pointers(code, slots)
-        pointers, threads = self._pointers[code, slots], self._threads(code, launch)
+        pointers, last = self._pointers[code, slots], self._last_at_work(code, launch)
+        count, block = launch.blocks * launch.threads_per_block, launch.threads_per_block
+        inside = launch.block[0] + 1
+        busy = {
+            n for n in (0, 1, 2, inside, last // 2 // block * block + inside, last) if n <= last
+        }
+        edges = {inside, block - 1, count - block, last - 1, count - 1}
+        threads = self._threads(code, launch, busy | edges)
         found, has_signals = {}, signals(code)
         for slot in slots:
-            touches = (touch for thread in threads for touch in thread.touches)
-            own = [touch for touch in touches if slot in pointers.holders.get(touch.base, ())]
+            own = [touch for thread in threads for touch in _through(slot, pointers, thread)]
+            shares = [
+                _bytes(_through(slot, pointers, t)) for t in self._threads(code, launch, busy)
+            ]
+            volume = (last + 1) * max(shares) if shares and all(shares) else 0
             is_followed = slot not in pointers.lost
             is_whole = is_followed and all(thread.has_ended for thread in threads)
             effects = tuple(sorted(pointers.effects[slot])) if is_followed else None
             reach = _reach(own) if is_whole else None
-            found[slot] = Footprint(effects, _spans(own), reach, has_signals)
+            found[slot] = Footprint(effects, _spans(own), reach, has_signals, volume)
         return found
 
     def with_spans_at(
         self, targets: Collection[int], code: Code, launch: Launch, slot: Slot, found: Footprint
     ) -> Footprint:
         """Looks among all the threads for these bytes. `found` is what `of` gave for the slot."""
-        holders = self._pointers[code, frozenset(_pointer_slots(launch))].holders
+        pointers = self._pointers[code, frozenset(_pointer_slots(launch))]
 
         def touches(effect: Effect, number: int) -> list[Touch]:
-            sure = (t for t in self._thread(code, launch, number).touches if t.is_sure)
-            return [t for t in sure if t.effect == effect and slot in holders.get(t.base, ())]
+            own = _through(slot, pointers, self._thread(code, launch, number))
+            return [touch for touch in own if touch.is_sure and touch.effect == effect]
 
         def addresses(effect: Effect, number: int) -> list[int]:
             return [touch.address for touch in touches(effect, number) if touch.address]

@@ -120,12 +120,25 @@ class Thread:
 
     def _touch(self, instruction: Instruction, *, is_sure: bool) -> None:
         effect = effect_of(instruction)
-        if effect is None and instruction.name not in ("cp", "wmma"):
-            return
-        for base, offset in filter(None, map(address_in, instruction.operands)):
-            start = self._value(base) if effect else None
-            address = None if start is None else as_type(start + offset, "u64")
-            self.touches.append(Touch(base, address, instruction.size, effect or "read", is_sure))
+        if instruction.name == "cp" and {"ca", "cg"}.intersection(instruction.modifiers):
+            self._touch_source(*instruction.operands[1:], is_sure=is_sure)
+        elif effect or instruction.name in ("cp", "wmma"):
+            for base, offset in filter(None, map(address_in, instruction.operands)):
+                address, size = self._address(base, offset) if effect else None, instruction.size
+                self.touches.append(Touch(base, address, size, effect or "read", is_sure))
+
+    def _address(self, base: str, offset: int) -> int | None:
+        start = self._value(base)
+        return None if start is None else as_type(start + offset, "u64")
+
+    def _touch_source(self, source: str = "", room: str = "", *rest: str, is_sure: bool) -> None:
+        """Of a copy to shared memory. What may follow is the bytes to read, or a predicate."""
+        size, (base, offset) = self._value(room), address_in(source) or ("", 0)
+        count = self._value(rest[0]) if rest else size
+        is_masked = count == 0 and bool(rest) and rest[0].startswith(("%r", "0"))
+        if size and not is_masked:
+            address = self._address(base, offset)
+            self.touches.append(Touch(base, address, size, "read", is_sure and count == size))
 
     def _parameters(self, instruction: Instruction) -> list[int | None]:
         name, offset = address_in(instruction.operands[-1]) or ("", 0)
