@@ -25,10 +25,13 @@ static _Atomic int lasting_error, launches;
 
 int cuMemGetInfo_v2(word *available, word *total) { return cuDeviceTotalMem_v2(total), *available = *total - used, 0; }
 
+// A buffer is at 0x200000000000 if that is free, so that a made-up log can name the first one.
 int cuMemAlloc_v2(char **address, word size) {
-  word available, total, *start;
+  word available, total, *start = (word *)(0x200000000000 - PAGE);
   cuMemGetInfo_v2(&available, &total);
-  if (size > available || map((void **)&start, PAGE + size, PROT_READ | PROT_WRITE)) return OUT_OF_MEMORY;
+  if (size > available) return OUT_OF_MEMORY;
+  start = mmap(start, PAGE + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return OUT_OF_MEMORY;
   used += *start = size;
   return *address = (char *)start + PAGE, 0;
 }

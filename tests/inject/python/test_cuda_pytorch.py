@@ -41,6 +41,23 @@ def test_a_case(cuda_pytorch, tmp_path, name):
     case.check(done.report)
 
 
+MADE_UP_OVERRUN = """\
+========= Invalid __global__ read of size 2 bytes
+=========     at softmax_rows+0x10 in row_softmax.py:14
+=========     by thread (0,0,0) in block (37,0,0)
+=========     Access to 0x200000000e74 is out of bounds
+=========     Saved host backtrace up to driver entry point at kernel launch time
+=========         Host Frame: <module> in row_softmax.py:21
+========= 
+"""  # noqa: W291
+
+
+def test_tritons_arguments_are_named(cuda_pytorch, tmp_path):
+    (case,) = (case for case in UNRECORDED_CASES if case.name == "row_softmax_rows")
+    (tmp_path / "log").write_text(MADE_UP_OVERRUN)
+    case.check(cuda_pytorch.run_case(case, tmp_path, env={"STANDIN_LOG": "log"}).report)
+
+
 LOOKUP = """\
 import torch
 from torch.utils.checkpoint import checkpoint
