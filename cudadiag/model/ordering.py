@@ -17,6 +17,7 @@ class Footprint:
     byte that those threads may touch, if all their addresses are known. `signals` says that the
     kernel has fences or volatile accesses, with which it may wait for another. `volume` is how many
     bytes the launch touches if all its threads do as those few, or 0 if one of them touches none.
+    `seen` are the effects that those threads may have, or None if one was not followed to its end.
     """
 
     effects: tuple[Effect, ...] | None
@@ -24,6 +25,7 @@ class Footprint:
     reach: tuple[int, int] | None = None
     signals: bool = False
     volume: int = 0
+    seen: tuple[Effect, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,5 +1,7 @@
 """What a kernel touches, from real PTX. Recordings from a GPU say what the right addresses are."""
 
+import itertools
+import random
 import subprocess
 
 import pytest
@@ -194,6 +196,53 @@ def test_a_kernel_that_spins_may_wait_for_another(kernels):
 
 def test_with_no_steps_left_only_the_effects_are_known(kernels):
     assert summary(footprints(kernels["guarded"], steps=0)[1], B) == ("write", None, None)
+
+
+def random_block(choose, cells, depth=0):
+    """Statements over `x`, as C and as Python. Conditions on `a` depend on the data."""
+    c, python, indent = [], [], "    " * (depth + 1)
+    for _ in range(choose.randint(1, 3)):
+        kind = choose.choice(
+            ["store", "store", "set", "return", *["if", "if", "for"] * (depth < 3)]
+        )
+        number = choose.randrange(3)
+        test = choose.choice([f"a[{number}] > 0", f"(n >> {number}) & 1", f"x > {number}"])
+        if kind == "if":
+            yes, no = (random_block(choose, cells, depth + 1) for _ in range(2))
+            c.append(f"if ({test}) {{ {yes[0]} }} else {{ {no[0]} }}")
+            python.append(f"{indent}if {test}:\n{yes[1]}\n{indent}else:\n{no[1]}")
+        elif kind == "for":
+            body = random_block(choose, cells, depth + 1)
+            c.append(f"for (int j = 0; j < n % 3; ++j) {{ {body[0]} }}")
+            python.append(f"{indent}for _ in range(n % 3):\n{body[1]}")
+        else:
+            line = {"store": f"b[{next(cells)}] = 1", "set": f"x = {number}"}.get(kind)
+            c.append(f"{line};" if line else f"if ({test}) return;")
+            python.append(indent + (line or f"if {test}: return"))
+    return " ".join(c), "\n".join(python)
+
+
+def test_sure_and_possible_stores_agree_with_trying_all_data(nvcc, tmp_path):
+    blocks = [random_block(random.Random(seed), itertools.count(0, 8)) for seed in range(120)]
+    head = "(const float *__restrict__ a, float *b, int n) { int x = 0;"
+    source = "\n".join(f"__global__ void k{i}{head} {c} }}" for i, (c, _) in enumerate(blocks))
+    codes, ruled_out = compiled(source, tmp_path), 0
+    for (number, (c, python)), n in itertools.product(enumerate(blocks), range(8)):
+        scope, stored = {}, []
+        exec(f"def run(a, b, n):\n    x = 0\n{python}", scope)
+        for data in itertools.product((0, 1), repeat=3):
+            scope["run"](data, cells := {}, n)
+            stored.append({B + 4 * cell for cell in cells})
+        arguments = (A.to_bytes(8, "little"), B.to_bytes(8, "little"), n.to_bytes(4, "little"))
+        launch = Launch(Kernel(""), (1, 1, 1), (1, 1, 1), 0, 0, arguments)
+        thread = Thread(codes[f"k{number}"], launch, 0).run(4000)
+        writes = [touch for touch in thread.touches if touch.effect == "write"]
+        possible = {touch.address for touch in writes}
+        assert {t.address for t in writes if t.is_sure} - {None} <= set.intersection(*stored), c
+        assert thread.has_ended
+        assert None in possible or set.union(*stored) <= possible, (n, c)
+        ruled_out += None not in possible and len(possible) < c.count("b[")
+    assert ruled_out > 200
 
 
 WORDS = """

@@ -72,7 +72,7 @@ def _by_cover(wide: Side, other: Side) -> Overlap | None:
         ends = [{e for s, _, e in wide.spans if s == wide.spans[at][0]} for at in (0, -1)]
         sure = ends[0] & ends[1]
     proof = Proof.POINTER_IN_A_STRUCT if other.may_be_leftover else Proof.SAME_BUFFER
-    if clashing := _clashing(sure, other.effects):
+    if clashing := _clashing(sure, other.effects_this_time):
         return Overlap(proof, clashing[0])
     return Overlap(proof, ("write", None)) if "write" in sure and not other.effects else None
 

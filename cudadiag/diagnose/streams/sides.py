@@ -83,6 +83,12 @@ class Side:
         return frozenset(["write"] if is_only_output else [])
 
     @property
+    def effects_this_time(self) -> frozenset[Effect]:
+        """A launch's arguments may turn a part of the code off."""
+        seen = self.access.footprint.seen if self.access.footprint else None
+        return self.effects if seen is None else self.effects.intersection(seen)
+
+    @property
     def possible_effects(self) -> frozenset[Effect]:
         return self.effects if self.effects or self._effects_in_code is not None else ANY
 

@@ -1,8 +1,10 @@
 """A kernel's PTX, as a list of instructions."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 _NOISE = re.compile(r"//.*|/\*(?s:.*?)\*/|^[ \t]*\.loc\b.*", re.MULTILINE)
@@ -48,6 +50,12 @@ class Code:
     parameters: tuple[str, ...]
     instructions: tuple[Instruction, ...]
     labels: dict[str, int]
+
+    @cached_property
+    def set_once(self) -> frozenset[str]:
+        """The registers that only one instruction sets."""
+        counts = Counter(name for each in self.instructions for name in each.results)
+        return frozenset(name for name, count in counts.items() if count == 1)
 
 
 def names_in(operand: str) -> list[str]:

@@ -20,12 +20,24 @@ _LOWEST_POINTER, _HIGHEST_POINTER = 1 << 32, 1 << 57
 def _pointer_slots(launch: Launch) -> Iterator[Slot]:
     for index, data in enumerate(launch.arguments):
         for at in range(0, len(data) - 7, 8):
-            if _LOWEST_POINTER <= int.from_bytes(data[at : at + 8], "little") < _HIGHEST_POINTER:
+            if _LOWEST_POINTER <= _pointer(launch, (index, at)) < _HIGHEST_POINTER:
                 yield index, at
 
 
-def _through(slot: Slot, pointers: Pointers, thread: Thread) -> list[Touch]:
-    return [touch for touch in thread.touches if slot in pointers.holders.get(touch.base, ())]
+def _pointer(launch: Launch, slot: Slot) -> int:
+    return int.from_bytes(launch.arguments[slot[0]][slot[1] : slot[1] + 8], "little")
+
+
+def _through(slot: Slot, pointers: Pointers, launch: Launch, thread: Thread) -> list[Touch]:
+    """Where the code chooses between pointers, an address belongs to the nearest one below it."""
+
+    def is_own(touch: Touch) -> bool:
+        holders = pointers.holders.get(touch.base, ())
+        starts = (_pointer(launch, each) for each in holders)
+        below = [start for start in starts if touch.address and start <= touch.address]
+        return slot in holders and (not below or max(below) == _pointer(launch, slot))
+
+    return list(filter(is_own, thread.touches))
 
 
 def _bytes(touches: list[Touch]) -> int:
@@ -78,10 +90,6 @@ class Footprints:
         first = row + 1 if row + 1 < count and not rests(row + 1) else 1
         return bisect_left(range(count), True, lo=first, key=rests) - 1
 
-    def _threads(self, code: Code, launch: Launch, numbers: Collection[int]) -> list[Thread]:
-        count = launch.blocks * launch.threads_per_block
-        return [self._thread(code, launch, n) for n in sorted(numbers) if 0 <= n < count]
-
     def of(self, code: Code, launch: Launch) -> dict[Slot, Footprint]:
         slots = frozenset(_pointer_slots(launch))
         if len(code.parameters) != len(launch.arguments):
@@ -95,19 +103,20 @@ class Footprints:
             n for n in (0, 1, 2, inside, last // 2 // block * block + inside, last) if n <= last
         }
         edges = {inside, block - 1, count - block, last - 1, count - 1}
-        threads = self._threads(code, launch, busy | edges)
+        numbers = (n for n in sorted(busy | edges) if 0 <= n < count)
+        threads = {number: self._thread(code, launch, number) for number in numbers}
         found, has_signals = {}, signals(code)
         for slot in slots:
-            own = [touch for thread in threads for touch in _through(slot, pointers, thread)]
-            shares = [
-                _bytes(_through(slot, pointers, t)) for t in self._threads(code, launch, busy)
-            ]
+            touches = {n: _through(slot, pointers, launch, each) for n, each in threads.items()}
+            own = [touch for each in touches.values() for touch in each]
+            shares = [_bytes(touches[number]) for number in busy]
             volume = (last + 1) * max(shares) if shares and all(shares) else 0
             is_followed = slot not in pointers.lost
-            is_whole = is_followed and all(thread.has_ended for thread in threads)
+            is_whole = is_followed and all(thread.has_ended for thread in threads.values())
             effects = tuple(sorted(pointers.effects[slot])) if is_followed else None
             reach = _reach(own) if is_whole else None
-            found[slot] = Footprint(effects, _spans(own), reach, has_signals, volume)
+            seen = tuple(sorted({touch.effect for touch in own})) if is_whole else None
+            found[slot] = Footprint(effects, _spans(own), reach, has_signals, volume, seen)
         return found
 
     def with_spans_at(
@@ -117,7 +126,7 @@ class Footprints:
         pointers = self._pointers[code, frozenset(_pointer_slots(launch))]
 
         def touches(effect: Effect, number: int) -> list[Touch]:
-            own = _through(slot, pointers, self._thread(code, launch, number))
+            own = _through(slot, pointers, launch, self._thread(code, launch, number))
             return [touch for touch in own if touch.is_sure and touch.effect == effect]
 
         def addresses(effect: Effect, number: int) -> list[int]:

@@ -29,7 +29,7 @@ def effect_of(instruction: Instruction) -> Effect | None:
     return "write" if instruction.name == "st" else "read"
 
 
-def _other_effect(instruction: Instruction) -> Effect | None:
+def other_effect(instruction: Instruction) -> Effect | None:
     name, modifiers = instruction.name, instruction.modifiers
     if name == "wmma" and modifiers[:1] in (("load",), ("store",)):
         return "read" if modifiers[0] == "load" else "write"
@@ -94,7 +94,7 @@ class Pointers:
         elif name in _PASS_ON and operands and not any("{" in operand for operand in operands):
             self.holders[operands[0]] |= self._held(*self._sources(instruction))
         elif name not in _USE_UP:
-            effect = effect_of(instruction) or _other_effect(instruction)
+            effect = effect_of(instruction) or other_effect(instruction)
             for slot in self._held(*addresses) if effect else ():
                 self.effects[slot].update(filter(None, [effect]))
             inputs = operands[1:] if instruction.results else operands

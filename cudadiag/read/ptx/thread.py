@@ -8,7 +8,7 @@ from cudadiag.model.ordering import Effect
 from cudadiag.model.trace import Launch
 from cudadiag.read.ptx.arithmetic import as_type, result_of
 from cudadiag.read.ptx.code import Code, Instruction, address_in
-from cudadiag.read.ptx.pointers import effect_of
+from cudadiag.read.ptx.pointers import effect_of, other_effect
 
 _BRANCHES = ("bra", "brx", "ret", "exit", "trap")
 _INTEGER = re.compile(r"(-?(?:0|[1-9]\d{0,19}|0x[\da-fA-F]{1,16}))U?")
@@ -31,6 +31,7 @@ def _position(number: int, shape: Dim3) -> Dim3:
 class Thread:
     """Where a branch depends on the data, both ways are gone in turn, and all in them is in doubt.
 
+    A branch in there that only the arguments decide is still followed.
     A loop is left early if its end depends on the data, or if the steps are running out.
     `has_ended` says that `touches` holds every access that the thread could make.
     """
@@ -50,7 +51,8 @@ class Thread:
         self._code = code
         self._arguments = dict(zip(code.parameters, launch.arguments, strict=False))
         self._at = self._doubt_ends = self.steps = 0
-        self._set_in_doubt: list[str] = []
+        self._depend_on_way: set[str] = set()
+        self._other_ways: set[int] = set()
         self._is_lost = self._is_hurried = self.has_ended = False
         self.touches: list[Touch] = []
 
@@ -59,9 +61,11 @@ class Thread:
         while self._at < len(instructions):
             if self.steps >= steps or (until_touch and self.touches):
                 return self
-            if self._at >= self._doubt_ends and self._set_in_doubt:
-                self._values.update(dict.fromkeys(self._set_in_doubt))
-                self._set_in_doubt.clear()
+            if self._at >= self._doubt_ends and self._other_ways:
+                self._values.update(dict.fromkeys(self._depend_on_way))
+                self._depend_on_way.clear()
+                self._other_ways.clear()
+                self._doubt_ends = 0
             self.steps += 1
             self._is_hurried = 4 * self.steps > 3 * steps
             self._step(instructions[self._at])
@@ -78,15 +82,22 @@ class Thread:
         is_in_doubt = self._at < self._doubt_ends
         guard = self._value(instruction.guard) if instruction.guard else 1
         runs = None if guard is None else bool(guard) != instruction.is_negated
+        runs = None if instruction.guard in self._depend_on_way else runs
         self._at += 1
         if instruction.name in _BRANCHES:
-            self._branch(instruction, None if is_in_doubt else runs)
-        elif runs is not False or is_in_doubt:
+            self._branch(instruction, runs, is_in_doubt=is_in_doubt)
+        elif runs is not False:
             self._touch(instruction, is_sure=bool(runs) and not is_in_doubt)
             results = instruction.results
             values = self._results(instruction) if runs else []
             self._values.update(zip(results, values or [None] * len(results), strict=False))
-            self._set_in_doubt += results if is_in_doubt else ()
+            if is_in_doubt and not self._is_same_on_every_way(instruction):
+                self._depend_on_way.update(results)
+
+    def _is_same_on_every_way(self, instruction: Instruction) -> bool:
+        inputs = instruction.operands[1:]
+        is_only_source = self._code.set_once.issuperset(instruction.results)
+        return is_only_source and self._depend_on_way.isdisjoint(inputs)
 
     def _target(self, branch: Instruction) -> int:
         """-1 if it is unknown."""
@@ -94,14 +105,25 @@ class Thread:
         end = len(self._code.instructions)
         return self._code.labels.get("".join(branch.operands), -1) if is_jump else end
 
-    def _branch(self, instruction: Instruction, is_taken: bool | None) -> None:
+    def _doubt(self, *targets: int) -> None:
+        self._other_ways.update(targets)
+        self._doubt_ends = max(self._doubt_ends, *targets)
+
+    def _branch(
+        self, instruction: Instruction, is_taken: bool | None, *, is_in_doubt: bool
+    ) -> None:
         target = self._target(instruction)
         if target < 0:
             self._at, self._is_lost = len(self._code.instructions), True
-        elif target < self._at and (is_taken is None or (is_taken and self._is_hurried)):
+        elif target < self._at and (
+            is_in_doubt or is_taken is None or (is_taken and self._is_hurried)
+        ):
             self._leave_loop(target, is_endless=not instruction.guard)
         elif is_taken is None:
-            self._doubt_ends = max(self._doubt_ends, target)
+            self._doubt(target)
+        elif is_taken and is_in_doubt:
+            self._doubt(target)
+            self._at = min(way for way in self._other_ways if way >= self._at)
         elif is_taken:
             self._at = target
 
@@ -116,7 +138,7 @@ class Thread:
         ways_out = [self._target(each) for each in body if each.name in _BRANCHES]
         if min(ways_out) < 0 or (is_endless and max(ways_out) < self._at):
             ways_out.append(len(self._code.instructions))
-        self._doubt_ends = max(self._doubt_ends, *ways_out)
+        self._doubt(*ways_out)
 
     def _touch(self, instruction: Instruction, *, is_sure: bool) -> None:
         effect = effect_of(instruction)
@@ -125,7 +147,11 @@ class Thread:
         elif effect or instruction.name in ("cp", "wmma"):
             for base, offset in filter(None, map(address_in, instruction.operands)):
                 address, size = self._address(base, offset) if effect else None, instruction.size
-                self.touches.append(Touch(base, address, size, effect or "read", is_sure))
+                self.touches.append(
+                    Touch(
+                        base, address, size, effect or other_effect(instruction) or "read", is_sure
+                    )
+                )
 
     def _address(self, base: str, offset: int) -> int | None:
         start = self._value(base)
