@@ -198,6 +198,19 @@ def test_with_no_steps_left_only_the_effects_are_known(kernels):
     assert summary(footprints(kernels["guarded"], steps=0)[1], B) == ("write", None, None)
 
 
+def test_a_made_up_branch_on_what_only_one_way_set_is_not_decided():
+    body = """
+        ld.param.u64 %a, [p0]; ld.param.u64 %b, [p1]; ld.global.u32 %x, [%a];
+        setp.eq.u32 %p, %x, 0; setp.eq.u32 %q, %x, 1; mov.u32 %flag, 1;
+        @%q bra End; @%p bra Both; mov.u32 %flag, 0;
+        Both: setp.eq.u32 %off, %flag, 0; @%off bra End; st.global.u32 [%b], 1;
+        End: ret;
+    """
+    code = read_code(f".entry k(.param .u64 p0, .param .u64 p1, .param .u32 p2) {{ {body} }}", 0)
+    written = footprints(code)[1]
+    assert (written.seen, written.spans) == (("write",), ())
+
+
 def random_block(choose, cells, depth=0):
     """Statements over `x`, as C and as Python. Conditions on `a` depend on the data."""
     c, python, indent = [], [], "    " * (depth + 1)
