@@ -26,6 +26,13 @@ def preload(request, tracer, tmp_path_factory):
     return f"{runtime}:{library}"
 
 
+def parents_first(paths):
+    """By process number, which may wrap round. Inodes would not do, since they are reused."""
+    pids = {path: int(path.name.split("-")[0]) for path in paths}
+    before_all = max(pids.values(), default=0) - (1 << 14)
+    return sorted(pids, key=lambda path: (pids[path] - before_all) % (1 << 15))
+
+
 @pytest.fixture
 def traced(standin, preload, tmp_path):
     """Runs the stand-in client's steps, or a command. The result has the traced `processes`."""
@@ -50,7 +57,7 @@ def traced(standin, preload, tmp_path):
             command, env=environment, capture_output=True, text=True, timeout=60, **options
         )
         assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
-        done.files = sorted(folder.glob("*.trace"), key=lambda path: path.stat().st_ino)
+        done.files = parents_first(folder.glob("*.trace"))
         traces = [Trace(path.read_bytes()) for path in done.files if path.stat().st_size]
         done.processes = [trace.process(detailed=True) for trace in traces]
         done.disk = [path.stat().st_blocks * 512 for path in done.files]
