@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from cudadiag.cuda.names import qualified_name, short_name
-from cudadiag.model.frames import Frame, Stack
+from cudadiag.model.frames import Frame, Location, Stack
 from cudadiag.model.trace import Call
 
 _PACKAGES = r"[/\\](site|dist)-packages[/\\]"
@@ -57,6 +57,11 @@ _API_SUFFIX = re.compile(r"(_v\d+)?(_pt(ds|sz))?$")
 def base_name(path: str) -> str:
     """The last part of a POSIX or Windows path."""
     return re.split(r"[/\\]", path)[-1]
+
+
+def place_text(place: Frame | Location) -> str:
+    """`/src/app.cu`, line 12, becomes `app.cu:12`."""
+    return f"{base_name(place.file)}:{place.line}"
 
 
 def is_library_module(path: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cudadiag.cuda.frames import base_name, user_frames
+from cudadiag.cuda.frames import place_text, user_frames
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.hangs.incidents import process_of
 from cudadiag.diagnose.hangs.timeline import launches_of
@@ -33,7 +33,7 @@ def _where(stack: Stack, evidence: Evidence) -> str:
     if not own:
         named = (frame.function for frame in user_frames(stack) if frame.function)
         return next((f"in `{short_name(name)}`" for name in named), "")
-    first, *callers = (f"{base_name(f.file)}:{f.line}" for f in own[: _MOST_CALLERS + 1])
+    first, *callers = (place_text(f) for f in own[: _MOST_CALLERS + 1])
     code = evidence.sources.get(own[0].file, {}).get(own[0].line, "").strip()
     quoted = f" (`{code[:80]}`)" if code else ""
     return f"at {first}{quoted}" + "".join(f", from {caller}" for caller in callers)
@@ -57,7 +57,7 @@ def _in_libraries(look: Look) -> Iterator[str]:
     for standing in look.standings:
         frames = (frame for stack in standing.threads[:1] for frame in stack if frame.line)
         if frame := next(frames, None):
-            yield f"process {standing.pid} was at {base_name(frame.file)}:{frame.line}"
+            yield f"process {standing.pid} was at {place_text(frame)}"
 
 
 def look_gaps(evidence: Evidence, events: list[Event]) -> Iterator[Gap]:

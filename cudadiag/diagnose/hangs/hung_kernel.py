@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cudadiag.cuda.frames import api_of, base_name
+from cudadiag.cuda.frames import api_of, place_text
 from cudadiag.cuda.kernels import kernel_wrapper
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.cause import Cause
@@ -15,7 +15,6 @@ from cudadiag.diagnose.hangs.steps import KernelSource, kernel_source
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.memory.pointers import integer_arguments
 from cudadiag.model.coverage import Sight
-from cudadiag.model.frames import Location
 from cudadiag.model.hangs import Hang
 from cudadiag.model.report import Confidence, Consequence, Diagnostic, Label
 from cudadiag.model.wording import counted, shape_text
@@ -26,10 +25,6 @@ _FAR_LONGER = 20
 
 def _duration(seconds: float) -> str:
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{int(seconds * 1000) + 1} ms"
-
-
-def _short(line: Location) -> str:
-    return f"{base_name(line.file)}:{line.line}"
 
 
 def _timing(hang: Hang) -> Iterator[str]:
@@ -75,8 +70,8 @@ def _warps(incident: Incident, hang: Hang, spots: list[Spot]) -> Iterator[str]:
         if spot.line is None:
             yield f"it has {spot}, in code with no line information"
         elif spot.lines[1:]:
-            callers = ", from ".join(map(_short, spot.lines[1:3]))
-            yield f"{_short(spot.line)} was reached from {callers}"
+            callers = ", from ".join(map(place_text, spot.lines[1:3]))
+            yield f"{place_text(spot.line)} was reached from {callers}"
     if spots[_MOST_SPOTS:]:
         yield f"its other warps are in {counted(len(spots[_MOST_SPOTS:]), 'more place')}"
     resident = len({block for spot in spots for block in spot.blocks})
@@ -87,7 +82,7 @@ def _warps(incident: Incident, hang: Hang, spots: list[Spot]) -> Iterator[str]:
         yield f"its grid is {grid}, and its block {block}"
     for other in hang.others[:_MOST_SPOTS]:
         spot = spots_of(incident, other)[0]
-        at = f" at {_short(spot.line)}" if spot.line else ""
+        at = f" at {place_text(spot.line)}" if spot.line else ""
         yield f"`{short_name(other.launch.kernel.signature)}` was running too, with {spot}{at}"
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from cudadiag.cuda.frames import base_name, user_line
+from cudadiag.cuda.frames import base_name, place_text, user_line
 from cudadiag.cuda.kernels import collective_of
 from cudadiag.model.coverage import Sight
 from cudadiag.model.evidence import Evidence
@@ -68,7 +68,7 @@ def rank_places(look: Look, evidence: Evidence) -> tuple[RankPlace, ...]:
 
 def _line(stack: Stack) -> str:
     frame = user_line(stack)
-    return f"{base_name(frame.file)}:{frame.line}" if frame else ""
+    return place_text(frame) if frame else ""
 
 
 def by_place(places: Iterable[RankPlace]) -> list[list[RankPlace]]:

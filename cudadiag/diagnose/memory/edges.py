@@ -1,6 +1,6 @@
 """Diagnostics for an access off a buffer's edge that only a guard saw, and no sanitizer."""
 
-from cudadiag.cuda.frames import base_name
+from cudadiag.cuda.frames import place_text
 from cudadiag.cuda.names import element_size, short_name
 from cudadiag.diagnose.cause import Cause
 from cudadiag.diagnose.incident import Incident
@@ -29,7 +29,7 @@ def _holds(buffer: Allocation, element: str) -> str:
 def _named(incident: Incident, call: Call) -> str:
     line = incident.line_of(call)
     name = f"`{short_name(call.launch.kernel.signature)}`" if call.launch else "a launch"
-    return f"{name} at {base_name(line.file)}:{line.line}" if line else name
+    return f"{name} at {place_text(line)}" if line else name
 
 
 def _candidates_note(incident: Incident, fault: Fault) -> str:

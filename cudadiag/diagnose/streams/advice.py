@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from cudadiag.cuda.frames import api_of, base_name, is_python, user_frames
+from cudadiag.cuda.frames import api_of, is_python, place_text, user_frames
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.streams.sides import Side
 from cudadiag.model.frames import Location
@@ -42,10 +42,6 @@ def call_at(incident: Incident, sequence: int) -> Call | None:
     return next((call for call in incident.calls if call.sequence == sequence), None)
 
 
-def _place_text(line: Location) -> str:
-    return f"{base_name(line.file)}:{line.line}"
-
-
 def callers(incident: Incident, earlier: Side, later: Side) -> tuple[Location, Location] | None:
     """If one helper queued both, the two lines that led to it. A wait belongs between those."""
     ways = (
@@ -61,13 +57,13 @@ def callers(incident: Incident, earlier: Side, later: Side) -> tuple[Location, L
 def places(incident: Incident, earlier: Side, later: Side) -> tuple[str, str]:
     """What to call the two sides' lines, for a wait that comes just before the diagnostic's."""
     if lines := callers(incident, earlier, later):
-        return _place_text(lines[0]), _place_text(lines[1])
+        return place_text(lines[0]), place_text(lines[1])
     return line_text(incident, earlier), "this"
 
 
 def line_text(incident: Incident, side: Side) -> str:
     line = incident.line_of(side.queued)
-    return _place_text(line) if line else side.name
+    return place_text(line) if line else side.name
 
 
 def variable_of(incident: Incident, side: Side) -> str:
@@ -92,7 +88,7 @@ def stream_text(incident: Incident, side: Side) -> str:
     line = incident.line_of(call_at(incident, side.access.stream_made))
     # PyTorch makes its streams in batches, at whichever line first needs one.
     is_telling = line and interface_of(side) != "torch"
-    made = f", made at {_place_text(line)}" if line and is_telling else ""
+    made = f", made at {place_text(line)}" if line and is_telling else ""
     return f"stream {side.queued.stream:#x}{made}"
 
 

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from cudadiag.cuda.frames import base_name, enters_compiled_code, is_library, is_python, user_frames
+from cudadiag.cuda.frames import (
+    base_name,
+    enters_compiled_code,
+    is_library,
+    is_python,
+    place_text,
+    user_frames,
+)
 from cudadiag.cuda.names import short_name
 from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import Incident
@@ -37,7 +44,7 @@ def _fingerprint(found: Diagnostic, frames: list[Frame]) -> str:
 def _way_to(call: Call) -> list[str]:
     kernel = call.launch.kernel.signature if call.launch else ""
     lined = (frame for frame in user_frames(call.stack, kernel) if frame.line)
-    return list(dict.fromkeys(f"{base_name(frame.file)}:{frame.line}" for frame in lined))
+    return list(dict.fromkeys(place_text(frame) for frame in lined))
 
 
 def _rivals(incident: Incident, shown: Call) -> list[str]:
@@ -67,7 +74,7 @@ def _undecided(found: Diagnostic, finding: Finding) -> Diagnostic:
 
 def _how_reached(incident: Incident, frames: list[Frame]) -> Iterator[str]:
     lined = [frame for frame in frames if frame.line]
-    callers = list(dict.fromkeys(f"{base_name(f.file)}:{f.line}" for f in lined))[1:3]
+    callers = list(dict.fromkeys(place_text(f) for f in lined))[1:3]
     if callers and incident.site and incident.site.line == lined[0].line:
         what = "launch" if incident.launch else "call"
         yield f"the {what} was reached from {', from '.join(callers)}"

@@ -32,12 +32,11 @@ def _through(slot: Slot, pointers: Pointers, launch: Launch, thread: Thread) -> 
     """Where the code chooses between pointers, an address belongs to the nearest one below it."""
 
     def is_own(touch: Touch) -> bool:
-        holders = pointers.holders.get(touch.base, ())
-        starts = (_pointer(launch, each) for each in holders)
+        starts = (_pointer(launch, each) for each in pointers.holders[touch.base])
         below = [start for start in starts if touch.address and start <= touch.address]
-        return slot in holders and (not below or max(below) == _pointer(launch, slot))
+        return not below or max(below) == _pointer(launch, slot)
 
-    return list(filter(is_own, thread.touches))
+    return [t for t in thread.touches if slot in pointers.holders.get(t.base, ()) and is_own(t)]
 
 
 def _bytes(touches: list[Touch]) -> int:
@@ -58,8 +57,18 @@ def _reach(touches: list[Touch]) -> tuple[int, int] | None:
     return min(start for start, _ in known), max(end for _, end in known)
 
 
+def _samples(launch: Launch, last: int) -> tuple[set[int], list[int]]:
+    """Threads that should all have work if the `last` one does, and all the threads to run."""
+    count, block = launch.blocks * launch.threads_per_block, launch.threads_per_block
+    inside = launch.block[0] + 1
+    middle = last // 2 // block * block + inside
+    busy = {n for n in (0, 1, 2, inside, middle, last) if n <= last}
+    edges = {inside, block - 1, count - block, last - 1, count - 1}
+    return busy, [n for n in sorted(busy | edges) if 0 <= n < count]
+
+
 class Footprints:
-    """It runs a launch's first and last threads, for no more than `steps` instructions in all."""
+    """It runs a few of each launch's threads, for no more than `steps` instructions in all."""
 
     def __init__(self, steps: int) -> None:
         self._steps_left = steps
@@ -97,13 +106,7 @@ class Footprints:
         if (code, slots) not in self._pointers:
             self._pointers[code, slots] = Pointers(code, slots)
         pointers, last = self._pointers[code, slots], self._last_at_work(code, launch)
-        count, block = launch.blocks * launch.threads_per_block, launch.threads_per_block
-        inside = launch.block[0] + 1
-        busy = {
-            n for n in (0, 1, 2, inside, last // 2 // block * block + inside, last) if n <= last
-        }
-        edges = {inside, block - 1, count - block, last - 1, count - 1}
-        numbers = (n for n in sorted(busy | edges) if 0 <= n < count)
+        busy, numbers = _samples(launch, last)
         threads = {number: self._thread(code, launch, number) for number in numbers}
         found, has_signals = {}, signals(code)
         for slot in slots:
