@@ -113,6 +113,10 @@ def main():
     cases = [case for case in known if not names or {case.group, case.name, str(case)} & names]
     cases.sort(key=lambda case: not case.file_name.endswith(".py"))  # the slow ones first
     jobs = [job for job in JOBS if not options.fast and (not names or {"jobs", job.name} & names)]
+    alone = [case for case in cases if case.answer.get("alone")]  # these fill the GPU
+    for case in alone:
+        print(record(case, options.fast, options.timeout), flush=True)
+    cases = [case for case in cases if case not in alone]
     with ThreadPoolExecutor(options.jobs) as pool:
         work = [pool.submit(record_job, job) for job in jobs]
         work += [pool.submit(record, case, options.fast, options.timeout) for case in cases]
