@@ -46,6 +46,11 @@ POOL_MODULES = {
     "TensorFlow": "/libtensorflow_",
 }  # fmt: skip
 """A part of the path of the file that holds each framework's memory pool."""
+_OWN_FILES = {
+    "torch": r"^torch/|/lib(torch|c10)[^/]*$|/torch/(nn|autograd|optim|cuda|utils|_[a-z]\w+)[/.]",
+    "triton": r"^triton/|/__triton[^/]*$",
+    "cupy": r"^cupy(x|_backends)?/|/cupy_backends/|/cupy/(cuda|_[a-z]+)/",
+}
 _API = re.compile(r"^(cuda|cu)[A-Z]\w+$")
 _INTERNAL_FUNCTION = re.compile(
     r"^(libcudart_static_|__cuda|cudart::|__device_stub|__wrapper__device_stub|__assertfail"
@@ -67,6 +72,12 @@ def place_text(place: Frame | Location) -> str:
 def is_library_module(path: str) -> bool:
     name = base_name(path)
     return bool(_PLUMBING.match(name) or _VENDOR.match(name) or re.search(_PACKAGES, path))
+
+
+def package_of(path: str) -> str:
+    """`torch`, `triton` or `cupy` for a file of theirs. An environment may be named after one."""
+    inside = re.split(_PACKAGES, path)[-1]
+    return next((name for name, files in _OWN_FILES.items() if re.search(files, inside)), "")
 
 
 def has_own_kernels(library: str) -> bool:

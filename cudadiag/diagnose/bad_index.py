@@ -33,6 +33,10 @@ def _tests_such_a_value(assertion: Assertion, bad: BadIndex) -> bool:
     return bool(re.search(kind, f"{assertion.expression} {assertion.place.function}", re.I))
 
 
+def _is_at_the_launch(incident: Incident, bad: BadIndex) -> bool:
+    return incident.site is not None and incident.site == incident.locate(user_line(bad.stack))
+
+
 def _is_behind(incident: Incident, bad: BadIndex) -> bool:
     """Autograd's threads have no line of the user's to compare."""
     if incident.process and incident.process.pid != bad.pid:
@@ -101,9 +105,16 @@ def _position(bad: BadIndex) -> str:
     return where + (f"; {bad.count:,} values are out of range" if bad.count > 1 else "")
 
 
-def tell_bad_index(incident: Incident, assertion: Assertion) -> Told | None:
-    """None unless the value's process, line and kind are all the assert's."""
-    fitting = (b for b in incident.evidence.bad_indices if _tests_such_a_value(assertion, b))
+def tell_bad_index(incident: Incident, assertion: Assertion | None) -> Told | None:
+    """None unless the value's process, line and kind are all the assert's.
+
+    A test runner may swallow what the assert printed, and then the line alone must decide.
+    """
+    fitting = (
+        bad
+        for bad in incident.evidence.bad_indices
+        if (_tests_such_a_value(assertion, bad) if assertion else _is_at_the_launch(incident, bad))
+    )
     bad = next((each for each in fitting if _is_behind(incident, each)), None)
     if bad is None:
         return None

@@ -3,6 +3,7 @@ import pytest
 from cudadiag.cuda.frames import (
     is_called_by_compiled_code,
     is_library,
+    package_of,
     same_site,
     user_line,
     without_default_device,
@@ -100,3 +101,20 @@ def test_the_default_devices_frame_stays_only_if_no_other_shows_the_framework():
     default = Frame("__torch_function__", f"{TORCH}/utils/_device.py", 103)
     assert without_default_device((default, LAYER, OWN)) == (LAYER, OWN)
     assert without_default_device((default, OWN)) == (default, OWN)
+
+
+@pytest.mark.parametrize(
+    ("path", "package"),
+    [
+        ("/opt/torch/lib/python3.12/site-packages/cupy/cuda/memory.so", "cupy"),
+        ("/envs/cupy/lib/python3.12/site-packages/torch/nn/linear.py", "torch"),
+        ("/envs/cupy/lib/python3.12/site-packages/numba/cuda/api.py", ""),
+        ("/opt/libtorch/lib/libc10_cuda.so", "torch"),
+        ("/home/user/.triton/cache/AB/__triton_launcher.so", "triton"),
+        ("cupy/cuda/stream.pyx", "cupy"),
+        ("/home/user/torch/solver.cu", ""),
+        ("/home/user/cupy_port/main.py", ""),
+    ],
+)
+def test_a_folder_named_after_a_framework_is_not_its_code(path, package):
+    assert package_of(path) == package

@@ -117,15 +117,27 @@ def _with_condition(incident: Incident, printed: list[Assertion]) -> Diagnostic:
     )
 
 
+def _without_condition(incident: Incident, message: str) -> Diagnostic:
+    notes, fix = [], _FIND_CONDITION
+    if incident.evidence.bad_indices:
+        from cudadiag.diagnose.bad_index import tell_bad_index
+
+        if told := tell_bad_index(incident, None):
+            message, notes, fix = told.message, told.notes, told.fix
+    elif incident.call and incident.call.test:
+        fix += "; pytest loses it if the process dies, unless it is given `-s`"
+    labels = [incident.launch_label()]
+    return incident.diagnostic(
+        CAUSE, "confirmed", message, labels=labels, notes=notes, help=[fix], error=_ERROR
+    )
+
+
 def diagnose(incident: Incident) -> Diagnostic | None:
     if printed := [event for event in incident.events if isinstance(event, Assertion)]:
         return _with_condition(incident, printed)
     message = f"an assert failed in {incident.kernel_name}"
     if incident.fault and incident.fault.kind == "assert":
-        labels = [incident.launch_label()]
-        return incident.diagnostic(
-            CAUSE, "confirmed", message, labels=labels, help=[_FIND_CONDITION], error=_ERROR
-        )
+        return _without_condition(incident, message)
     if incident.error != _ERROR:
         return None
     return incident.diagnostic(

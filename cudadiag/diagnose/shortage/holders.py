@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from cudadiag.cuda.frames import is_library, is_python, user_frames, user_line
+from cudadiag.cuda.frames import is_library, is_python, package_of, user_frames, user_line
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.printed_sizes import printed_sizes
 from cudadiag.diagnose.telling import line_says
@@ -24,7 +24,6 @@ _PAGE = 2 << 20
 _COMPUTES = re.compile(
     r"forward$|functional\.py |/cupyx?/|/_cudadiag_hook/|/torch/(_tensor|utils/_device)\.py "
 )
-_NO_MODELS = re.compile(r"cupy|/torch/utils/_device\.py")
 _MAKES_STATE = re.compile(
     r"/torch/nn/modules/\w+\.py (__init__|<lambda>|convert|_apply)$|/torch/optim/"
     r"|/transformers/(modeling_utils|core_model_loading)\.py "
@@ -99,10 +98,14 @@ class Shortage:
         return sum(min(holder.size, holder.count * _PAGE) for holder in self.holders)
 
 
+def _holds_no_model(file: str) -> bool:
+    return package_of(file) == "cupy" or file.endswith("/torch/utils/_device.py")
+
+
 def is_in_a_model(stack: Stack) -> bool:
     """Only the innermost of a library's frames is kept, and any may be within a model's layers."""
     python = [frame for frame in stack if is_python(frame)]
-    is_in_pytorch = any(is_library(f) and not _NO_MODELS.search(f.file) for f in python[:1])
+    is_in_pytorch = any(is_library(f) and not _holds_no_model(f.file) for f in python[:1])
     return is_in_pytorch or any(frame.function == "forward" for frame in python)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from cudadiag.cuda.frames import api_of, is_python, place_text, user_frames
+from cudadiag.cuda.frames import api_of, is_python, package_of, place_text, user_frames
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.streams.sides import Side
 from cudadiag.model.frames import Location
@@ -17,8 +17,6 @@ UNSEEN_WAITS = (
     " a graph's event or host node; that may order these too"
 )
 _MADE_AS = re.compile(r"StreamCreate\w*\(\s*&\s*([\w.>-]+)\s*[,)]|([\w.]+)\s*=\s*[\w.]*Stream\(")
-# Triton launches in PyTorch's current stream.
-_PYTORCH_FILE = re.compile("libtorch|libc10|/torch/|/__triton")
 _NAMES_OF_DEFAULTS = {LEGACY_STREAM: "cudaStreamLegacy", PER_THREAD_STREAM: "cudaStreamPerThread"}
 _CUPYS_DEFAULTS = {
     LEGACY_STREAM: "cupy.cuda.Stream.null",
@@ -29,9 +27,11 @@ _CUPYS_DEFAULTS = {
 def interface_of(*sides: Side) -> Interface:
     frames = [frame for side in sides for frame in side.queued.stack]
     files = " ".join(frame.module or frame.file for frame in frames)
-    if any(side.access.operator for side in sides) or _PYTORCH_FILE.search(files):
+    packages = {package_of(frame.module or frame.file) for frame in frames}
+    # Triton launches in PyTorch's current stream.
+    if any(side.access.operator for side in sides) or packages & {"torch", "triton"}:
         return "torch"
-    if "/cupy" in files and any(map(is_python, frames)):
+    if "cupy" in packages and any(map(is_python, frames)):
         return "cupy"
     is_runtime = "libcudart" in files or any(f.function.startswith("cuda") for f in frames)
     is_driver = any(api_of(side.queued).startswith("cu") for side in sides) and not is_runtime

@@ -197,6 +197,7 @@ def _misfit(faults: list[Fault], process: Process, call: Call, moment: int) -> t
         survived and fault.kind == "access",
         distance,
         -fit,
+        suspect.distance if suspect else 0,
         call.time,
     )
 

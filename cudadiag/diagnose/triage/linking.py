@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from cudadiag.cuda import errors
-from cudadiag.cuda.frames import api_of
+from cudadiag.cuda.frames import api_of, calling_library, user_frames
 from cudadiag.diagnose import registry
 from cudadiag.diagnose.cause import Rank
 from cudadiag.diagnose.incident import END_OF_TIME, Incident
@@ -94,6 +94,14 @@ def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
     return failed.moment <= user.moment and not has_fallback
 
 
+def _failed_inside(failure: Finding, refusal: Incident) -> bool:
+    """Whether a library returned its status because this call, which it made, had failed."""
+    inner, outer = failure.incident.call, refusal.call
+    if inner is None or outer is None or inner.thread != outer.thread:
+        return False
+    return inner.sequence < outer.sequence and user_frames(inner.stack) == user_frames(outer.stack)
+
+
 class _Parents:
     """The findings that may explain others, by the trait that lets them."""
 
@@ -102,7 +110,11 @@ class _Parents:
         self.absorbed: set[Finding] = set()
         self._nulls, self._captures, self._stoppers = ByProcess(), ByProcess(), ByProcess()
         self._contextless, self._killers = ByProcess(), ByProcess()
+        self._in_libraries = ByProcess()
         for finding in findings:
+            call = finding.incident.call
+            if call and call.result and calling_library(call.stack):
+                self._in_libraries.add(finding)
             if finding.cause.leaves_null:
                 self._nulls.add(finding)
             elif finding.cause.breaks_capture:
@@ -132,6 +144,8 @@ class _Parents:
             yield self._earlier(self._stoppers, finding)
         if cause.rank is Rank.VAGUE or cause.stops_check:
             yield self._contextless.around(incident)
+        if incident.call and incident.call.status:
+            yield (f for f in self._in_libraries.around(incident) if _failed_inside(f, incident))
         if isinstance(incident.first, Leak) and fault_prevented_free(incident):
             yield self._killers.around(incident)
 

@@ -156,7 +156,13 @@ class Trace:
         return next((guarding(note, damage, apis) for note in self._notes[Kind.GUARD_TALLY]), None)
 
     def _pool_users(self) -> tuple[str, ...]:
-        """The frameworks with a memory pool that some call came through."""
+        """The frameworks with a memory pool that some call came through.
+
+        A process that took no GPU memory, such as torch.compile's worker, has nothing in a pool.
+        """
+        roles = {note.text.split()[1] for note in self._notes[Kind.API]}
+        if roles.isdisjoint(("allocate", "allocate_pitch", "map")):
+            return ()
         loaded = [
             (framework, low, high)
             for _, low, high, path in self.modules()

@@ -125,10 +125,9 @@ def test_a_step_that_fails_is_a_gap_and_does_not_reach_the_program(python):
 def pool_library(standin, tmp_path):
     """Builds a file of the given name that allocates."""
 
-    def build(name):
-        source = (
-            "int cuMemAlloc_v2(long *, long); int take(long n) { cuMemAlloc_v2(&n, n); return 0; }"
-        )
+    def build(name, call="cuMemAlloc_v2(&n, n)"):
+        declared = "int cuMemAlloc_v2(long *, long), cuInit(int);"
+        source = f"{declared} int take(long n) {{ {call}; return 0; }}"
         command = ["cc", "-shared", "-fPIC", standin.folder / "libcuda.so.1", "-xc", "-"]
         subprocess.run([*command, "-o", tmp_path / name], input=source, text=True, check=True)
         return f"ctypes.CDLL('{tmp_path / name}').take"
@@ -147,6 +146,12 @@ def test_a_pool_is_named_when_the_hook_is_skipped(standin, pool_library):
     code = f"{USES_CUDA}{pool_library('libc10_cuda.so')}(64)"
     done = standin.run(sys.executable, "-I", "-c", code)
     assert "PyTorch's memory pool stayed on, because cudadiag's start-up" in done.report["gaps"][0]
+
+
+def test_a_process_that_takes_no_memory_has_no_pool_to_name(standin, pool_library):
+    library = pool_library("libc10_cuda.so", call="cuInit(0)")
+    done = standin.run(sys.executable, "-I", "-c", f"import ctypes\n{library}(0)")
+    assert [gap for gap in done.report["gaps"] if "pool" in gap] == []
 
 
 def test_a_librarys_capture_gets_the_pool_back(python):

@@ -45,3 +45,12 @@ def test_each_call_has_its_python_lines(traced, tmp_path, python):
         [inner, ("<module>", 7)],
         [inner],
     ]
+
+
+@pytest.mark.parametrize("python", interpreters())
+def test_a_call_through_c_adds_no_frame(traced, tmp_path, python):
+    script = tmp_path / "mapped.py"
+    script.write_text(PROGRAM.partition("for value")[0] + "list(map(libérer, [1]))\n")
+    (process,) = traced(command=[python, script]).processes
+    (call,) = process.calls
+    assert [frame.function for frame in call.stack if frame.file] == ["libérer", "<module>"]

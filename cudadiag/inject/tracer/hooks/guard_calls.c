@@ -12,6 +12,7 @@ static int working_threads;  // between the start and the end of a call that giv
 static __thread bool is_working;
 
 // Some ask the driver about their memory in ways that we cannot follow, or read past its end.
+// The names are those of files, since an environment or a project may be named after a framework.
 #define LEFT_ALONE(name) {name, .is_left_alone = true}
 static const struct owner {
   const char *file;
@@ -19,10 +20,12 @@ static const struct owner {
   word alignment;
 } owners[] = {
     {"/libc10_cuda", .is_pooled = true},
-    {"/cupy", .is_pooled = true},
-    // These two check every pointer's alignment.
+    {"/cupy_backends/cuda/api/", .is_pooled = true},
+    {"/cupy/cuda/memory.", .is_pooled = true},
+    // XLA and TensorFlow check every pointer's alignment.
     {"xla_cuda_plugin", .is_pooled = true, .alignment = PROMISED_ALIGNMENT},
-    {"tensorflow", .is_pooled = true, .alignment = PROMISED_ALIGNMENT},
+    {"/libtensorflow", .is_pooled = true, .alignment = PROMISED_ALIGNMENT},
+    {"/_pywrap_tensorflow", .is_pooled = true, .alignment = PROMISED_ALIGNMENT},
     LEFT_ALONE("/libcublas"), LEFT_ALONE("/libcudnn"), LEFT_ALONE("/libcufft"),
     LEFT_ALONE("/libcusolver"), LEFT_ALONE("/libcusparse"), LEFT_ALONE("/libcurand"),
     LEFT_ALONE("/libnccl"), LEFT_ALONE("/libnvshmem"), LEFT_ALONE("/libuct"), LEFT_ALONE("/libmpi"),

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { MAX_FRAMES = 96, MAX_LETTERS = 512, ABSENT = -1, OBJECT_TYPE = 8 };
+enum { OWNER_IN_3_12 = 70, OWNED_BY_C_STACK = 3 };
 
 // Byte offsets into CPython's thread state, frame and code object.
 static const struct layout {
@@ -121,7 +122,9 @@ uint32_t python_stack(void) {
   size_t depth = 0;
   word key = PYTHON_STACK;
   for (; frame && depth < MAX_FRAMES; frame = field(frame, layout->previous)) {
-    // From 3.14 the low bits are a tag. The interpreter's entry frames hold no code object.
+    // Each call from C adds an entry frame, which holds a code object only in 3.12.
+    if (layout->minor == 12 && frame[OWNER_IN_3_12] == OWNED_BY_C_STACK) continue;
+    // From 3.14 the low bits are a tag.
     char *code = (char *)((word)field(frame, layout->code) & ~(word)3);
     if (!code || field(code, OBJECT_TYPE) != python.code_type) continue;
     frames[depth] = (struct frame){code, bytecode_offset(frame, code)};
