@@ -122,6 +122,20 @@ def without_default_device(stack: Stack) -> Stack:
     return (*kept, *stack[-1:])
 
 
+def without_own_mode(stack: Stack) -> Stack:
+    """So do the frames of streamcheck's dispatch mode, and of the operator that it calls."""
+
+    def is_own(frame: Frame) -> bool:
+        return frame.function == "__torch_dispatch__" and "/_cudadiag_hook/" in frame.file
+
+    kept = [
+        frame
+        for frame, caller in pairwise(stack)
+        if not (is_own(frame) or (is_own(caller) and frame.file.endswith("/torch/_ops.py")))
+    ]
+    return (*kept, *stack[-1:])
+
+
 def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:
     """The frames of the user's own code, without the wrapper that nvcc makes for a kernel."""
     kernel_name = short_name(kernel) if kernel else None

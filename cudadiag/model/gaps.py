@@ -243,8 +243,8 @@ class GapKind(StrEnum):
         "{launches} of a changed, cloned or nested graph touched memory that is not known")
     SOURCES_UNWATCHED = (
         "sources-unwatched", NAMED,
-        "Of the copies from pinned memory, {sampled} were watched for changes only in part, and"
-        " {unwatched} not at all")
+        "Some copies from pinned memory were not fully watched for changes ({sampled} only in part,"
+        " {unwatched} not at all)")
 
     # Logs.
     LOG_NOT_TEXT = (

@@ -161,6 +161,8 @@ results = [
     torch.compile(model, backend=backend, fullgraph=True)(x),
     torch.compile(broken, backend=backend)(x), torch.compile(model, backend="aot_eager")(x),
     choose(x.detach()), torch.jit.trace(model.eval(), x)(x),
+    torch.jit.trace(lambda v: (v - 10) * 0.5 + v.size(0) % 3, x)(x),
+    torch.jit.trace(torch.nn.Sequential(torch.nn.Conv1d(4, 2, 3), torch.nn.ReLU()), x)(x * 2),
     torch.export.export(model, (x,)).module()(x),
     x.detach().to_sparse().mul(2).to_dense(), pickle.loads(pickle.dumps(x)), copy.deepcopy(x),
     torch.view_as_real(torch.fft.fft(x).conj().resolve_conj()),

@@ -80,9 +80,7 @@ def _in_cub_kernel(incident: Incident, user: workspaces.User) -> Scratch | None:
 def _missed_buffer(incident: Incident) -> Allocation | None:
     if access := bad_access(incident):
         is_freed = access.place is not None and access.place.kind == "freed"
-        is_sure = access.suspect is not None and not access.suspect.contested
-        freed = access.place.allocation if access.place and is_freed else None
-        return access.buffer if access.buffer and is_sure else freed
+        return access.buffer or (access.place.allocation if access.place and is_freed else None)
     sides = (side for side in incident.sides if side.overruns or side.place.kind == "freed")
     return next((side.buffer or side.place.allocation for side in sides), None)
 

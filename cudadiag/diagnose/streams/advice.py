@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from cudadiag.cuda.frames import api_of, is_python, package_of, place_text, user_frames
+from cudadiag.cuda.frames import api_of, is_library, is_python, package_of, place_text, user_frames
 from cudadiag.diagnose.incident import Incident
 from cudadiag.diagnose.streams.sides import Side
-from cudadiag.model.frames import Location
+from cudadiag.model.frames import Frame, Location
 from cudadiag.model.report import Label
 from cudadiag.model.trace import LEGACY_STREAM, PER_THREAD_STREAM, Call
 
@@ -29,7 +29,7 @@ def interface_of(*sides: Side) -> Interface:
     files = " ".join(frame.module or frame.file for frame in frames)
     packages = {package_of(frame.module or frame.file) for frame in frames}
     # Triton launches in PyTorch's current stream.
-    if any(side.access.operator for side in sides) or packages & {"torch", "triton"}:
+    if any("::" in side.access.operator for side in sides) or packages & {"torch", "triton"}:
         return "torch"
     if "cupy" in packages and any(map(is_python, frames)):
         return "cupy"
@@ -54,9 +54,19 @@ def callers(incident: Incident, earlier: Side, later: Side) -> tuple[Location, L
     return None
 
 
+def inside_a_package(earlier: Side, later: Side) -> tuple[Frame, Frame] | None:
+    """If one call of the user's led to both, the two lines of the Python package that made them."""
+    first, second = (next(filter(is_python, s.queued.stack), None) for s in (earlier, later))
+    if not (first and second and is_library(first) and is_library(second)) or first == second:
+        return None
+    is_one_call = user_frames(earlier.queued.stack) == user_frames(later.queued.stack)
+    is_frameworks = package_of(first.file) or package_of(second.file)
+    return (first, second) if is_one_call and not is_frameworks else None
+
+
 def places(incident: Incident, earlier: Side, later: Side) -> tuple[str, str]:
     """What to call the two sides' lines, for a wait that comes just before the diagnostic's."""
-    if lines := callers(incident, earlier, later):
+    if lines := callers(incident, earlier, later) or inside_a_package(earlier, later):
         return place_text(lines[0]), place_text(lines[1])
     return line_text(incident, earlier), "this"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from cudadiag.cuda.frames import api_of
+from cudadiag.cuda.frames import api_of, plain_api
 from cudadiag.cuda.names import element_size, parameter_types, pointee, short_name
 from cudadiag.model.ordering import Access, Effect, Span
 from cudadiag.model.trace import PER_THREAD_STREAM, Allocation, Call
@@ -47,7 +47,7 @@ class Side:
     @property
     def name(self) -> str:
         if self.access.operator:
-            return f"`{self.access.operator}`"
+            return f"`{plain_api(self.access.operator.removesuffix('_64'))}`"
         if self.call.launch:
             signature = self.call.launch.kernel.signature
             return f"`{short_name(signature)}`" if signature else "a kernel"

@@ -74,6 +74,8 @@ def _evidence_note(judged: Judged) -> str:
     if overlap.span is None:
         return "one of them covers all that the other is given"
     start, end = overlap.span
+    if later.buffer and later.buffer.kind == "pinned" and is_pooled:
+        return "it is pinned memory on the host"
     if is_pooled or later.buffer is None:
         return ""
     base = later.buffer.address
@@ -89,6 +91,9 @@ def _stream_notes(judged: Judged) -> Iterator[str]:
         yield "a thread's own default stream waits for no other stream but the legacy one"
     if judged.earlier.access.is_handed_on:
         yield "a new tensor, even an empty one, is ready only in the stream in which it was made"
+    if inside := advice.inside_a_package(*sides):
+        first, second = (f"{frame.file}:{frame.line}" for frame in inside)
+        yield f"both calls are in a package's own code, at {first} and {second}"
     if judged.earlier.looks_synchronous:
         yield f"{judged.earlier.name} may return before the GPU's memory is written"
 

@@ -7,6 +7,7 @@ graphs, other libraries' waits nor views that overlap, and the tracer sees them 
 from __future__ import annotations
 
 import ctypes
+import functools
 import re
 import runpy
 import sys
@@ -109,8 +110,34 @@ def _keep_from_compiler(torch: Any, function: Any) -> None:
         frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
+def _number_restorer(torch: Any) -> Any:
+    """A tensor that stands for a Python number, as a traced constant does, reaches a mode as that
+    number. Only arithmetic would take it back."""
+    kinds = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+    takes_numbers = getattr(torch._C, "_should_allow_numbers_as_tensors", lambda name: True)
+
+    @functools.lru_cache(maxsize=1 << 14)
+    def positions(operator: Any) -> set[int]:
+        schema = operator._schema
+        if takes_numbers(schema.name.partition("::")[2]):
+            return set()
+        return {at for at, each in enumerate(schema.arguments) if "Tensor" in str(each.type)}
+
+    def restored(value: Any) -> Any:
+        if type(value) is list:
+            return list(map(restored, value))
+        kind = kinds.get(type(value))
+        return value if kind is None else torch.scalar_tensor(value, dtype=kind, device="cpu")
+
+    def restore(operator: Any, arguments: Any) -> Any:
+        tensors = positions(operator)
+        return [restored(each) if at in tensors else each for at, each in enumerate(arguments)]
+
+    return restore
+
+
 def _mode(torch: Any) -> Any:
-    describe = _describer(torch)
+    describe, restore_numbers = _describer(torch), _number_restorer(torch)
 
     class Operators(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
         supports_higher_order_operators = True
@@ -129,6 +156,7 @@ def _mode(torch: Any) -> Any:
             keywords = keywords or {}
             # Other schemas, such as the collectives', do not say what is written.
             is_known = getattr(operator, "namespace", "") == "aten" and not types
+            arguments = restore_numbers(operator, arguments) if is_known else arguments
             # Autograd's own threads have no caller, so they take that of `backward`.
             is_lent = len(_backward_stacks) == 1 and sys._getframe().f_back is None
             if not (is_known and tracer.call("begin_operator", sum(_backward_stacks) * is_lent)):
@@ -177,6 +205,20 @@ def on_import(torch: Any) -> None:
             if torch._C._len_torch_dispatch_stack():
                 torch._C._pop_torch_dispatch_stack(None)
 
+    def while_tracing(trace: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Under any mode, `torch.jit.trace` loses a convolution's result."""
+        if torch.utils._python_dispatch._get_current_dispatch_mode() is not mode:
+            return trace(*arguments, **keywords)
+        torch._C._pop_torch_dispatch_stack(None)
+        try:
+            return trace(*arguments, **keywords)
+        finally:
+            torch._C._push_on_torch_dispatch_stack(mode)
+
+    wrap(torch._C, "_create_graph_by_tracing", while_tracing)
+    for ending in ("from_trace", "from_trace_with_dict"):
+        wrap(torch._C, f"_create_function_{ending}", while_tracing)
+        wrap(torch._C.ScriptModule, f"_create_method_{ending}", while_tracing)
     # Entering it would also set flags that change what torch.compile makes.
     torch._C._push_on_torch_dispatch_stack(mode)
     wrap(threading.Thread, "_bootstrap_inner", in_new_thread)

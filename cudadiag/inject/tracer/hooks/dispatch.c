@@ -13,6 +13,9 @@ void add_actions(const struct actions *actions) {
   if (mode_count < MAX_MODES) modes[mode_count++] = actions;
 }
 
+static int (*call_library)(struct call *) = call_target;
+void call_libraries_through(int (*caller)(struct call *)) { call_library = caller; }
+
 // The callee ignores the arguments that it does not take.
 int call_target(struct call *call) {
 #define WORDS word, word, word, word, word, word, word, word
@@ -64,7 +67,7 @@ static void finish(struct call *call) {
 // A library's function is only watched for failure, and its own driver calls are the program's.
 static void dispatch_to_library(struct call *call) {
   static __thread const struct hook *refused;
-  call->result = call_target(call);
+  call->result = call_library(call);
   if (depth || (!call->result && call->hook != refused)) return;
   refused = call->result ? call->hook : NULL;
   int saved_errno = errno;

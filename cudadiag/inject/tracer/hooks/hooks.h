@@ -31,6 +31,8 @@ const char *trace_folder(void);
 // A mode's actions run at every traced call, after the role's own. Add them in a constructor.
 void add_actions(const struct actions *);
 int call_target(struct call *);
+// One mode may take the place of `call_target` for the libraries' functions.
+void call_libraries_through(int (*)(struct call *));
 void dispatch(struct call *);
 
 // guard_calls.c. With no context, it is the device's primary one that ends.

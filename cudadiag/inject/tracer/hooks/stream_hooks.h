@@ -13,6 +13,12 @@ void follow_free(const struct call *, int device);
 // stream_code.c. It needs lock_streams.
 void follow_load(const struct call *);
 
+// stream_libraries.c. It calls the function, and returns its status.
+int follow_library(struct call *);
+
 // stream_operators.c
+int cudadiag_begin_operator(int stack);
+int cudadiag_end_operator(void);
 bool is_in_operator(void);
+void touch_operands(const char *name, const struct access *, unsigned count);
 void add_to_operator(const struct work *, int device);

@@ -1,5 +1,5 @@
-// For `--tool streamcheck`: lets the Python hook say which tensors an operator read and wrote. They
-// count only if the operator queued work, and in the stream that it really used.
+// For `--tool streamcheck`: takes what one of PyTorch's operators, or a library's function, read and
+// wrote. That counts only if it queued work, and in the stream that it really used.
 #include "stream_hooks.h"
 
 #include <string.h>
@@ -47,19 +47,25 @@ EXPORT int cudadiag_set_operators_stream(word stream, int device) {
   return 0;
 }
 
+// Needs lock_streams. Null if the operator queued no work.
+static struct work *operators_work(const char *name, struct stream **stream) {
+  word handle = current.origin.stream;
+  *stream = handle ? stream_for(handle, current.device) : NULL;
+  struct work *work =
+      *stream && current.tick ? copy_call(&current.origin, NULL, 0, name, strlen(name)) : NULL;
+  if (!work) return NULL;
+  place_in_stream(*stream, work);
+  work->is_operator = true, work->lane = current.lane, work->tick = current.tick;
+  return work;
+}
+
 // Each tensor is three words: its start, its end, and its use with its flags above that.
 EXPORT int cudadiag_touch_tensors(const char *name, const word *tensors, int count) {
   if (!is_checking_streams()) return 0;
   lock_streams();
-  word handle = current.origin.stream;
-  struct stream *stream = handle ? stream_for(handle, current.device) : NULL;
-  struct work *work =
-      stream && current.tick ? copy_call(&current.origin, NULL, 0, name, strlen(name)) : NULL;
-  if (work) {
-    place_in_stream(stream, work);
-    work->is_operator = true, work->lane = current.lane, work->tick = current.tick;
-    ++order_tally->operators;
-  }
+  struct stream *stream;
+  struct work *work = operators_work(name, &stream);
+  order_tally->operators += work != NULL;
   for (const word *each = tensors; each < tensors + 3 * count; each += 3)
     if (each[2] >> 8 & IS_NEW) mark_stale(each[0], each[1], stream);
   for (const word *each = tensors; work && each < tensors + 3 * count; each += 3)
@@ -67,4 +73,13 @@ EXPORT int cudadiag_touch_tensors(const char *name, const word *tensors, int cou
   release(work);
   unlock_streams();
   return 0;
+}
+
+void touch_operands(const char *name, const struct access *operands, unsigned count) {
+  lock_streams();
+  struct stream *stream;
+  struct work *work = operators_work(name, &stream);
+  for (unsigned i = 0; work && i < count; ++i) touch_memory(stream, work, placed(operands[i]));
+  release(work);
+  unlock_streams();
 }

@@ -247,4 +247,5 @@ __attribute__((constructor)) static void prepare(void) {
   if (!(is_wanted = getenv("CUDADIAG_STREAMCHECK"))) return;
   pthread_atfork(NULL, NULL, in_forked_child);
   add_actions(&actions);
+  call_libraries_through(follow_library);
 }

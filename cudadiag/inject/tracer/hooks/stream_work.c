@@ -63,18 +63,6 @@ static struct transfer transfer_of(const struct call *call) {
   return flat(ARGUMENT(0), ARGUMENT(1), ARGUMENT(2));
 }
 
-// A pool rounds a request up, so an array can fill its buffer but for the last few bytes.
-static struct access placed(struct access access) {
-  enum { POOL_ROUNDING = 512 };
-  const struct buffer *buffer = buffer_holding(access.start);
-  word spare = buffer && has_python_frames() && access.end - access.start > 8 * POOL_ROUNDING
-                   ? POOL_ROUNDING - 1 : 0;
-  if (buffer && access.start == buffer->start && access.end + spare >= buffer->end &&
-      !(access.flags & SPARSE))
-    access.flags |= WHOLE;
-  return access;
-}
-
 static enum memory memory_of(const struct access *access) {
   const struct buffer *buffer = buffer_holding(access->start);
   return buffer ? buffer->memory : access->start ? PAGEABLE : DEVICE_MEMORY;

@@ -174,3 +174,15 @@ void mark_stale(word start, word end, const struct stream *stream) {
     if (overlaps(&old->access, start, end)) old->access.flags |= STALE | HANDED_ON * is_handed_on;
   }
 }
+
+// A pool rounds a request up, so an array can fill its buffer but for the last few bytes.
+struct access placed(struct access access) {
+  enum { POOL_ROUNDING = 512 };
+  const struct buffer *buffer = buffer_holding(access.start);
+  word spare = buffer && has_python_frames() && access.end - access.start > 8 * POOL_ROUNDING
+                   ? POOL_ROUNDING - 1 : 0;
+  if (buffer && access.start == buffer->start && access.end + spare >= buffer->end &&
+      !(access.flags & SPARSE))
+    access.flags |= WHOLE;
+  return access;
+}

@@ -108,6 +108,7 @@ void retire_stand_in(struct stream *);
 // buffers.c
 struct buffer *add_buffer(word start, word size, enum memory, int device);
 struct buffer *buffer_holding(word address);
+struct access placed(struct access);  // marks one that is all of its buffer
 void remove_buffers(word start, word size);
 void add_touch(struct buffer *, const struct touch *, const struct clock *);
 bool may_be_written(const struct buffer *, word start, word end);
