@@ -113,11 +113,11 @@ def _examples():
                 yield Case(group, cause, answer, f"{cause.replace('-', '_')}.cu", program.source)
 
 
-GROUPS = ("basic", "varied", "late", "real", "kinds")
+GROUPS = (
+    "basic", "varied", "late", "real", "kinds", "arguments", "values", "crashes", "terms",
+    "streams", "libraries",
+)  # fmt: skip
 CASES = [*(case for group in GROUPS for case in _listed(group)), *_examples()]
-# These have yet to run on a GPU. `python -m tests.record GROUP` records one; then it joins GROUPS.
-UNRECORDED_GROUPS = ("arguments", "values", "crashes", "streams")
-UNRECORDED_CASES = [case for group in UNRECORDED_GROUPS for case in _listed(group)]
 # These hold the GPU until they are ended, so they are run apart from the others.
 HANG_CASES = list(_listed("hangs"))
 # A store's warp has ended before the dump, and a load may overwrite its own address.

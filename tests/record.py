@@ -16,7 +16,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from tests.cases import CASES, GUARD_CASES, HANG_CASES, UNRECORDED_CASES
+from tests.cases import CASES, GUARD_CASES, HANG_CASES
 from tests.jobs import JOBS
 from tests.support import RECORDINGS, ROOT, cudadiag
 
@@ -108,7 +108,7 @@ def main():
     parser.add_argument("--timeout", type=float, default=120)
     options = parser.parse_args()
     names = set(options.names)
-    others = GUARD_CASES + UNRECORDED_CASES + (HANG_CASES if names else [])
+    others = GUARD_CASES + (HANG_CASES if names else [])
     known = CASES if options.fast else CASES + others
     cases = [case for case in known if not names or {case.group, case.name, str(case)} & names]
     cases.sort(key=lambda case: not case.file_name.endswith(".py"))  # the slow ones first

@@ -7,7 +7,7 @@ import pytest
 
 from cudadiag.pipeline.analysis import analyze_paths
 from cudadiag.render import render
-from tests.cases import CASES, UNRECORDED_CASES
+from tests.cases import CASES
 from tests.support import RECORDINGS, cudadiag
 
 
@@ -72,7 +72,7 @@ def run_live(gpu, case, folder, *options):
     return json.loads((folder / "report.json").read_text())
 
 
-@pytest.mark.parametrize("case", CASES + UNRECORDED_CASES, ids=str)
+@pytest.mark.parametrize("case", CASES, ids=str)
 def test_live(gpu, case, tmp_path):
     case.check(run_live(gpu, case, tmp_path, *case.options))
 

@@ -94,12 +94,16 @@ def compare(workers, rounds=5):
 def from_a_cold_start(rounds=5):
     program = [sys.executable, "late_overflow.py", "300"]
     folder = PROGRAMS / "guard"
-    plain, guarded = alternating([program, WAYS["guard"] + program], folder, rounds)
-    assert all("error[out-of-bounds]" in output for _, output in guarded), guarded[0][1]
-    before, after = (min(loop_seconds(output) for _, output in runs) for runs in (plain, guarded))
-    measured = f"{after / before:.2f} x ({after:.2f} s, {before:.2f} s)"
-    yield "--guard over plain, 300 steps from a cold start", measured, after <= 1.10 * before
-    ours = min(seconds for seconds, _ in guarded)
+    commands = [way + program for way in WAYS.values()]
+    runs = dict(zip(WAYS, alternating(commands, folder, rounds), strict=True))
+    assert all("error[out-of-bounds]" in output for _, output in runs["guard"]), runs["guard"]
+    loops = {way: min(loop_seconds(output) for _, output in runs[way]) for way in WAYS}
+    for way in ("guard", "fast"):
+        ratio = loops[way] / loops["plain"]
+        measured = f"{ratio:.3f} x ({loops[way]:.2f} s, {loops['plain']:.2f} s)"
+        figure = f"--{way} over plain, 300 steps from a cold start"
+        yield figure, measured, ratio <= MOST["transformer", way]
+    ours = min(seconds for seconds, _ in runs["guard"])
     theirs, _ = timed([find_sanitizer("wheel").path, *program], folder)
     measured = f"{theirs / ours:.1f} x sooner ({ours:.1f} s, {theirs:.0f} s)"
     yield "--guard diagnosis against the sanitizer", measured, theirs >= 10 * ours

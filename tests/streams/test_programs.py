@@ -7,10 +7,10 @@ import pytest
 from cudadiag.model.policy import Settings
 from cudadiag.pipeline.gate import Gate
 from cudadiag.runner.modes import modes_for
-from tests.cases import UNRECORDED_CASES
+from tests import cases
 from tests.support import analyze, errors_in
 
-CASES = {c.name: c for c in UNRECORDED_CASES if c.group == "streams" and ".cu" in c.file_name}
+CASES = {c.name: c for c in cases.CASES if c.group == "streams" and ".cu" in c.file_name}
 
 
 @pytest.mark.parametrize("name", CASES)

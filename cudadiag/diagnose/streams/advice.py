@@ -34,6 +34,7 @@ def interface_of(*sides: Side) -> Interface:
     if "cupy" in packages and any(map(is_python, frames)):
         return "cupy"
     is_runtime = "libcudart" in files or any(f.function.startswith("cuda") for f in frames)
+    is_runtime |= any(side.access.operator for side in sides)  # cuBLAS has its own copy of it
     is_driver = any(api_of(side.queued).startswith("cu") for side in sides) and not is_runtime
     return "driver" if is_driver and any(frame.function for frame in frames) else "runtime"
 
@@ -108,19 +109,32 @@ def own_buffer_labels(incident: Incident, side: Side) -> Iterator[Label | None]:
         yield from incident.buffer_labels(side.buffer)
 
 
+def _pytorch_wait(earlier: Side, there: str, here: str) -> str:
+    other = "torch.cuda.ExternalStream(side.ptr)" if interface_of(earlier) == "cupy" else "side"
+    which = f", where `side` is the stream of {there}"
+    if earlier.queued.stream == LEGACY_STREAM:
+        other, which = "torch.cuda.default_stream()", ""
+    return f"just before {here}, call `torch.cuda.current_stream().wait_stream({other})`{which}"
+
+
+def _cupy_wait(earlier: Side, name: str, there: str, here: str) -> str:
+    if interface_of(earlier) == "torch":
+        name = "cupy.cuda.ExternalStream(its_stream.cuda_stream)"
+    other = _CUPYS_DEFAULTS.get(earlier.queued.stream, name or "its_stream")
+    return (
+        f"after {there}, take `done = {other}.record()`; just before {here},"
+        " call `cupy.cuda.get_current_stream().wait_event(done)`"
+    )
+
+
 def stream_wait(incident: Incident, earlier: Side, later: Side) -> str:
+    """Each framework has its own current stream, so the side that must wait chooses the words."""
     interface, (there, here) = interface_of(earlier, later), places(incident, earlier, later)
-    if interface == "torch":
-        other = "torch.cuda.default_stream()" if earlier.queued.stream == LEGACY_STREAM else "side"
-        which = f", where `side` is the stream of {there}" if other == "side" else ""
-        return f"just before {here}, call `torch.cuda.current_stream().wait_stream({other})`{which}"
     first, second = (variable_of(incident, side) for side in (earlier, later))
-    if interface == "cupy":
-        other = _CUPYS_DEFAULTS.get(earlier.queued.stream, first)
-        return (
-            f"after {there}, take `done = {other or 'its_stream'}.record()`; just before {here},"
-            " call `cupy.cuda.get_current_stream().wait_event(done)`"
-        )
+    if "cupy" in (interface, interface_of(later)):
+        return _cupy_wait(earlier, first, there, here)
+    if interface == "torch":
+        return _pytorch_wait(earlier, there, here)
     prefix = "cu" if interface == "driver" else "cuda"
     return (
         f"after {there}, call `{prefix}EventRecord(done, {first or 'its_stream'})`; just before"

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from tests.cases import UNRECORDED_CASES
+from tests import cases
 from tests.support import errors_in
 
 # These need a kernel's results, or a GPU that two processes share.
 NEED_A_GPU = ("transformed_lookups", "full_of_workers")
 CASES = {
     case.name: case
-    for case in UNRECORDED_CASES
+    for case in cases.CASES
     if case.group in ("values", "streams") and "import torch" in case.source
     if case.name not in NEED_A_GPU
 }
@@ -53,7 +53,7 @@ MADE_UP_OVERRUN = """\
 
 
 def test_tritons_arguments_are_named(cuda_pytorch, tmp_path):
-    (case,) = (case for case in UNRECORDED_CASES if case.name == "row_softmax_rows")
+    (case,) = (case for case in cases.CASES if case.name == "row_softmax_rows")
     (tmp_path / "log").write_text(MADE_UP_OVERRUN)
     case.check(cuda_pytorch.run_case(case, tmp_path, env={"STANDIN_LOG": "log"}).report)
 

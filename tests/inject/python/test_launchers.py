@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.cases import PROGRAMS, UNRECORDED_CASES
+from tests.cases import CASES, PROGRAMS
 from tests.support import STANDIN, cudadiag, errors_in
 
 DRIVER = '''\
@@ -226,7 +226,7 @@ REAL["core_"] = "cuda.core"
 
 @pytest.mark.parametrize(
     ("case", "package"),
-    [(c, name) for c in UNRECORDED_CASES for k, name in REAL.items() if c.name.startswith(k)],
+    [(c, name) for c in CASES for k, name in REAL.items() if c.name.startswith(k)],
     ids=str,
 )
 def test_a_case_on_its_real_launcher(launching, tmp_path, case, package):

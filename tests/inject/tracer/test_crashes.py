@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from tests.cases import UNRECORDED_CASES
+from tests import cases
 from tests.support import errors_in, line_with
 
-CASES = [c for c in UNRECORDED_CASES if c.group == "crashes" and c.file_name.endswith(".cu")]
+CASES = [c for c in cases.CASES if c.group == "crashes" and c.file_name.endswith(".cu")]
 
 PROGRAM = r"""
 #define _GNU_SOURCE

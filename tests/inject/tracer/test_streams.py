@@ -15,8 +15,9 @@ ROUNDS = max(int(os.environ.get("CUDADIAG_FUZZ_EXAMPLES", "0")) // 40, 3)
 def checked(traced, streaming, build_c):
     """The one process of a C program, with its frames named."""
 
-    def run(source, *arguments):
-        built = build_c("app", source, "-g", "-pthread", streaming.folder / "libcuda.so.1")
+    def run(source, *arguments, libraries=()):
+        driver = streaming.folder / "libcuda.so.1"
+        built = build_c("app", source, "-g", "-pthread", *libraries, driver)
         env = streaming.env | {"CUDADIAG_STREAMCHECK": "1", "STANDIN_MANUAL_CALLBACKS": "1"}
         done = traced(command=[built, *arguments], env=env)
         assert done.returncode == 0, done.stderr
@@ -86,7 +87,10 @@ int main(void) {
 
 
 def outcome(checked, body):
-    order = checked(f"{PRELUDE}{body}; return cuCtxSynchronize(); }}").ordering
+    return kinds_in(checked(f"{PRELUDE}{body}; return cuCtxSynchronize(); }}").ordering)
+
+
+def kinds_in(order):
     kinds = ["race" if pair.later else "change" for pair in order.pairs if pair.count]
     counts = ["forgotten", "unseen_graphs", "unwatched"]
     unsure = ["unsure"] * any(pair.has_unseen_waits for pair in order.pairs)
@@ -162,3 +166,35 @@ def test_a_race_after_a_million_operations_is_found_in_bounded_memory(checked):
       if (sscanf(line, "VmHWM: %ld", &kilobytes) && kilobytes > 32 << 10) return 1;
     """
     assert outcome(checked, body) == "race"
+
+
+POOL = """
+int cuEventQuery(long), cuMemAlloc_v2(long *, long);
+int ask(long event) { return cuEventQuery(event) + 1; }
+int take(long *address) { return cuMemAlloc_v2(address, 64) + 1; }
+"""
+OPERATOR = """int (*begin)(int) = dlsym(0, "cudadiag_begin_operator");
+    int (*end)(void) = dlsym(0, "cudadiag_end_operator");"""
+ASK = "cuEventRecord(event, a), ask(event)"
+IN_OPERATOR = "cuEventRecord(event, a), begin(0), ask(event), end()"
+
+
+@pytest.mark.parametrize(
+    ("file", "body", "wanted"),
+    [
+        ("libown.so", f"FILL(0, 8, a), {ASK}, FILL(0, 8, b)", ""),
+        ("libcublasLt.so", f"FILL(0, 8, a), {ASK}, FILL(0, 8, b)", "race"),
+        ("libcublasLt.so", f"UPLOAD(pinned, a), {ASK}, change()", "change"),
+        ("libcublasLt.so", f"take(&gpu), FILL(0, 8, a), {ASK}, FILL(0, 8, b)", ""),
+        ("libtorch_cuda.so", f"FILL(0, 8, a), {ASK}, FILL(0, 8, b)", ""),
+        ("libtorch_cuda.so", f"UPLOAD(pinned, a), {IN_OPERATOR}, FILL(0, 8, b)", "race"),
+        ("libtorch_cuda.so", f"UPLOAD(pinned, a), {IN_OPERATOR}, change()", ""),
+        ("libc10_cuda.so", f"FILL(0, 8, a), {IN_OPERATOR}, FILL(0, 8, b)", ""),
+    ],
+)
+def test_a_pools_query_orders_only_the_memory_that_it_reuses(
+    checked, build_c, streaming, file, body, wanted
+):
+    pool = build_c(file, POOL, "-shared", "-fPIC", streaming.folder / "libcuda.so.1")
+    source = f"#include <dlfcn.h>\n{PRELUDE}{OPERATOR}{body}; return cuCtxSynchronize(); }}"
+    assert kinds_in(checked(source, libraries=[pool]).ordering) == wanted

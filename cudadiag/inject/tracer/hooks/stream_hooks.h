@@ -13,6 +13,11 @@ void follow_free(const struct call *, int device);
 // stream_code.c. It needs lock_streams.
 void follow_load(const struct call *);
 
+// stream_pools.c. These may take the loader's lock, so they must not have lock_streams.
+enum asker { PROGRAM, PINNED_POOL, WORKSPACE_POOL };
+enum asker asker_of(const struct call *);
+bool allocates_workspace(const struct call *);
+
 // stream_libraries.c. It calls the function, and returns its status.
 int follow_library(struct call *);
 

@@ -49,6 +49,7 @@ static bool is_wanted;
 // What this thread's call waits for. It is taken before the call, since work may be added
 // meanwhile.
 static __thread struct clock awaited;
+static __thread enum asker asker;
 
 static enum meaning meaning_of(const struct hook *hook) {
   static uint8_t known[MAX_HOOKS];
@@ -134,6 +135,7 @@ static void before_call(struct call *call) {
   if (!waits(role) && !frees(role) && !ends_context(role) && role != &role_host_function &&
       meaning != ELAPSED_TIME && meaning != BLOCKING_COPY)
     return;
+  if ((asker = asker_of(call)) == WORKSPACE_POOL) return;
   int device = current_device();
   lock_streams();
   prepare_wait(call, device, meaning);
@@ -199,7 +201,8 @@ static void follow(struct call *call, int device, bool is_frameworks) {
 
 static void finish_wait(struct call *call) {
   if (!call->result && awaited.lanes) {
-    host_learns(&awaited);
+    if (asker == PINNED_POOL) pinned_pool_learns(&awaited);
+    else host_learns(&awaited);
     check_finished_sources(&call->origin);
   }
   free(awaited.done);
@@ -229,12 +232,15 @@ static void after_call(struct call *call) {
                     strstr(calling_file(call->origin.native_stack), "/libtorch_cuda");
   bool is_nccl = role->kernel_argument && !call->result &&
                  strstr(calling_file(call->origin.native_stack), "/libnccl");
+  bool is_workspace = !call->result && allocates_workspace(call);
   int device = current_device();
   lock_streams();
   if (may_write_unseen(role)) count_unseen_writers(-1);
   order_tally->framework_launches += is_pytorch;
   if (role == &role_end_capture) finish_capture(call, device);
   else if (!call->result) follow(call, device, is_pytorch || is_nccl);
+  struct buffer *workspace = is_workspace ? buffer_holding(RETURNED(0)) : NULL;
+  if (workspace) workspace->is_ignored = true;
   finish_wait(call);
   unlock_streams();
 }

@@ -89,9 +89,13 @@ static void close_up(struct buffer *buffer, unsigned from) {
   buffer->count = kept;
 }
 
+static bool has_left(const struct buffer *buffer, const struct touch *touch) {
+  return buffer->memory == PINNED ? has_left_pinned(touch->work) : is_finished(touch->work);
+}
+
 static void drop_finished(struct buffer *buffer) {
   for (unsigned i = 0; i < buffer->count; ++i)
-    if (is_finished(buffer->touches[i].work)) drop(&buffer->touches[i]);
+    if (has_left(buffer, &buffer->touches[i])) drop(&buffer->touches[i]);
   close_up(buffer, 0);
 }
 
@@ -144,7 +148,7 @@ void add_touch(struct buffer *buffer, const struct touch *touch, const struct cl
   for (unsigned i = buffer->count; i-- > from;) {
     struct touch *old = &buffer->touches[i];
     bool is_comparable = old->work->capture == touch->work->capture;
-    if (is_finished(old->work)) drop(old);
+    if (has_left(buffer, old)) drop(old);
     else if (!is_comparable || !is_done(clock, old->work)) {
       buffer->has_unordered = true;
       if (is_comparable) examine(old, touch, quotas);
@@ -160,7 +164,7 @@ bool may_be_written(const struct buffer *buffer, word start, word end) {
   for (unsigned i = 0; i < buffer->count; ++i) {
     const struct access *access = &buffer->touches[i].access;
     bool writes = access->use == ARGUMENT || (access->use == WRITE && overlaps(access, start, end));
-    if (writes && !is_finished(buffer->touches[i].work)) return true;
+    if (writes && !has_left(buffer, &buffer->touches[i])) return true;
   }
   return false;
 }

@@ -10,7 +10,7 @@
 
 enum { MAX_LANES = 1024 };
 
-static struct clock host;
+static struct clock host, pinned_pool;
 static struct {
   struct clock all, blocking, legacy;
 } devices[MAX_DEVICES];
@@ -69,6 +69,11 @@ bool is_done(const struct clock *clock, const struct work *work) {
 
 bool is_finished(const struct work *work) { return is_done(&host, work); }
 void host_learns(const struct clock *clock) { join(&host, clock); }
+
+bool has_left_pinned(const struct work *work) {
+  return is_finished(work) || is_done(&pinned_pool, work);
+}
+void pinned_pool_learns(const struct clock *clock) { join(&pinned_pool, clock); }
 
 static void finish_lane(unsigned lane) {
   if (widen(&host, lane + 1)) host.done[lane] = lanes[lane].last;

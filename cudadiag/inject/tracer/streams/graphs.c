@@ -19,7 +19,7 @@ static word last_serial, generation;
 static void run(struct stream *stream, const struct touch *touch) {
   const struct access *access = &touch->access;
   struct buffer *buffer = buffer_holding(access->start);
-  if (!buffer) return;
+  if (!buffer || buffer->is_ignored) return;
   if (buffer->memory == PINNED && !stream->capture) {
     if (access->use == READ) watch_source(buffer, touch);
     else if (access->use == WRITE) forget_sources(access->start, access->end);

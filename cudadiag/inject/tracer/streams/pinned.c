@@ -93,7 +93,7 @@ void check_sources(word start, word end, const struct origin *noticed) {
 
 void check_finished_sources(const struct origin *noticed) {
   for (unsigned i = watch_count; i--;)
-    if (is_finished(watches[i].copy.work)) check(&watches[i], noticed);
+    if (has_left_pinned(watches[i].copy.work)) check(&watches[i], noticed);
 }
 
 void stop_watching_sources(void) {

@@ -64,6 +64,7 @@ struct buffer {
   enum memory memory;
   int device;
   bool is_stream_ordered, is_registered, is_slow, is_unwatched;
+  bool is_ignored;     // cuBLAS's own, which it hands from stream to stream unseen
   bool has_unordered;  // one of its touches is not ordered before the last
   unsigned count, room;
   struct touch *touches;
@@ -94,7 +95,9 @@ void remove_keyed(void **tree, void *item);
 void join(struct clock *, const struct clock *other);
 bool is_done(const struct clock *, const struct work *);
 bool is_finished(const struct work *);  // as far as the host knows
+bool has_left_pinned(const struct work *);  // as far as it, or a pool of pinned memory, knows
 void host_learns(const struct clock *);
+void pinned_pool_learns(const struct clock *);
 void create_stream(word handle, int device, bool is_blocking, const struct origin *);
 struct stream *stream_for(word handle, int device);  // its stand-in, if it has one
 void destroy_stream(word handle);
