@@ -99,7 +99,7 @@ def _listed(group):
 
 _LESS_SURE_EXAMPLES = {
     "bad-pitch": "likely", "invalid-handle": "likely", "invalid-symbol": "likely",
-    "unclassified": "possible",
+    "host-race": "likely", "unclassified": "possible",
 }  # fmt: skip
 
 

@@ -42,7 +42,7 @@ def training_loop(folder):
     shutil.copy(PROGRAMS / "basic" / "torch_late_fault.py", folder)
     python, *job = training(300)
     commands = [[python, *job], [*STREAMCHECK, python, "-E", *job], [*STREAMCHECK, python, *job]]
-    results = alternating(commands, folder, 1)
+    results = alternating(commands, folder, 2)
     plain, ordered, whole = (min(loop_seconds(output) for _, output in runs) for runs in results)
     measured = f"{ordered / plain:.2f} x ({ordered:.2f} s, {plain:.2f} s)"
     yield "streamcheck training loop over plain", measured, ordered / plain <= 2
