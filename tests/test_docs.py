@@ -35,8 +35,6 @@ NO_PROGRAM = {
     "host-shm-full",
     "library-argument",
     "argument-mismatch",
-    "host-race",
-    "device-pointer-on-host",
 }
 
 
