@@ -99,7 +99,8 @@ def _failed_inside(failure: Finding, refusal: Incident) -> bool:
     inner, outer = failure.incident.call, refusal.call
     if inner is None or outer is None or inner.thread != outer.thread:
         return False
-    return inner.sequence < outer.sequence and user_frames(inner.stack) == user_frames(outer.stack)
+    callers = user_frames(outer.stack)
+    return inner.sequence < outer.sequence and bool(callers) and user_frames(inner.stack) == callers
 
 
 class _Parents:
@@ -144,7 +145,7 @@ class _Parents:
             yield self._earlier(self._stoppers, finding)
         if cause.rank is Rank.VAGUE or cause.stops_check:
             yield self._contextless.around(incident)
-        if incident.call and incident.call.status:
+        if cause.rank is Rank.VAGUE and incident.call and incident.call.status:
             yield (f for f in self._in_libraries.around(incident) if _failed_inside(f, incident))
         if isinstance(incident.first, Leak) and fault_prevented_free(incident):
             yield self._killers.around(incident)
