@@ -15,6 +15,7 @@ from cudadiag.diagnose.triage.finding import STALE, Finding
 from cudadiag.diagnose.triage.grouping import site_key
 from cudadiag.diagnose.triage.last_error import LastErrors
 from cudadiag.diagnose.triage.leaks import fault_prevented_free
+from cudadiag.diagnose.triage.library_refusals import weigh_refusal
 from cudadiag.diagnose.triage.one_mistake import join_mistakes
 from cudadiag.diagnose.triage.severity import was_retried
 from cudadiag.model.events import ApiError, Leak
@@ -94,6 +95,14 @@ def _is_left_null_by(failure: Finding, finding: Finding) -> bool:
     return failed.moment <= user.moment and not has_fallback
 
 
+def _is_unexplained_refusal(finding: Finding) -> bool:
+    """One that the program dealt with did no harm, and must not make an error of a failed call."""
+    call = finding.incident.call
+    if call is None or not call.status or finding.cause.rank is not Rank.VAGUE:
+        return False
+    return weigh_refusal(finding.incident, finding.diagnostic).severity == "error"
+
+
 def _failed_inside(failure: Finding, refusal: Incident) -> bool:
     """Whether a library returned its status because this call, which it made, had failed."""
     inner, outer = failure.incident.call, refusal.call
@@ -145,7 +154,7 @@ class _Parents:
             yield self._earlier(self._stoppers, finding)
         if cause.rank is Rank.VAGUE or cause.stops_check:
             yield self._contextless.around(incident)
-        if cause.rank is Rank.VAGUE and incident.call and incident.call.status:
+        if _is_unexplained_refusal(finding):
             yield (f for f in self._in_libraries.around(incident) if _failed_inside(f, incident))
         if isinstance(incident.first, Leak) and fault_prevented_free(incident):
             yield self._killers.around(incident)
