@@ -193,3 +193,9 @@ def test_of_two_refusals_a_printed_error_with_no_stack_takes_the_one_of_its_size
         )
     )
     assert [found.location.line for found in builder.report().diagnostics] == [8]
+
+
+def test_an_environment_named_after_cupy_does_not_make_weights_a_pile():
+    moved = replace(MOVED, file=MOVED.file.replace("/env/", "/envs/cupy/"))
+    pool = {"holdings": (Holding(at(9, moved), 79 * GIB, 79),)}
+    assert reasons(finding(at(9), pool=pool)) == {"state"}

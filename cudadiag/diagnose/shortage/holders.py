@@ -22,7 +22,7 @@ _MOST_UNWRAPPED = 32
 _PAGE = 2 << 20
 # Where a framework computes a result. Its other code makes weights, gradients and state.
 _COMPUTES = re.compile(
-    r"forward$|functional\.py |/cupyx?/|/_cudadiag_hook/|/torch/(_tensor|utils/_device)\.py "
+    r"forward$|functional\.py |/_cudadiag_hook/|/torch/(_tensor|utils/_device)\.py "
 )
 _MAKES_STATE = re.compile(
     r"/torch/nn/modules/\w+\.py (__init__|<lambda>|convert|_apply)$|/torch/optim/"
@@ -114,11 +114,16 @@ def _is_state(stack: Stack) -> bool:
     return bool(innermost and _MAKES_STATE.search(f"{innermost.file} {innermost.function}"))
 
 
+def _computes(frame: Frame) -> bool:
+    is_cupys = package_of(frame.file) == "cupy"
+    return is_cupys or bool(_COMPUTES.search(f"{frame.file} {frame.function}"))
+
+
 def _is_pile(holding: Holding) -> bool:
     python = [frame for frame in holding.stack if is_python(frame)]
     if any(frame.function == "__init__" for frame in python):
         return False
-    is_result = all(_COMPUTES.search(f"{f.file} {f.function}") for f in python[:1] if is_library(f))
+    is_result = all(_computes(frame) for frame in python[:1] if is_library(frame))
     return is_result and holding.count >= _LEAST_PILE and user_line(holding.stack) is not None
 
 
