@@ -1,6 +1,7 @@
 """Which frames of a stack are the user's."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -112,28 +113,31 @@ def is_called_by_compiled_code(stack: Stack, position: int) -> bool:
     return is_library(stack[position - 1]) and not is_library(stack[position + 1])
 
 
-def without_default_device(stack: Stack) -> Stack:
-    """A default device's frame is the innermost, and hides which layer made the call."""
-    kept = [
-        frame
-        for frame, caller in pairwise(stack)
-        if not (frame.file.endswith("/torch/utils/_device.py") and is_library(caller))
-    ]
+def _without(stack: Stack, is_dropped: Callable[[Frame, Frame], bool]) -> Stack:
+    """`is_dropped` takes a frame and its caller. The outermost frame always stays."""
+    kept = (frame for frame, caller in pairwise(stack) if not is_dropped(frame, caller))
     return (*kept, *stack[-1:])
 
 
+def without_default_device(stack: Stack) -> Stack:
+    """A default device's frame is the innermost, and hides which layer made the call."""
+
+    def is_dropped(frame: Frame, caller: Frame) -> bool:
+        return frame.file.endswith("/torch/utils/_device.py") and is_library(caller)
+
+    return _without(stack, is_dropped)
+
+
 def without_own_mode(stack: Stack) -> Stack:
-    """So do the frames of streamcheck's dispatch mode, and of the operator that it calls."""
+    """streamcheck's dispatch mode, and the operator that it calls, hide who made the call."""
 
     def is_own(frame: Frame) -> bool:
         return frame.function == "__torch_dispatch__" and "/_cudadiag_hook/" in frame.file
 
-    kept = [
-        frame
-        for frame, caller in pairwise(stack)
-        if not (is_own(frame) or (is_own(caller) and frame.file.endswith("/torch/_ops.py")))
-    ]
-    return (*kept, *stack[-1:])
+    def is_dropped(frame: Frame, caller: Frame) -> bool:
+        return is_own(frame) or (is_own(caller) and frame.file.endswith("/torch/_ops.py"))
+
+    return _without(stack, is_dropped)
 
 
 def user_frames(stack: Stack, kernel: str = "") -> list[Frame]:

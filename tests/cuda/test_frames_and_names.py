@@ -7,6 +7,7 @@ from cudadiag.cuda.frames import (
     same_site,
     user_line,
     without_default_device,
+    without_own_mode,
 )
 from cudadiag.cuda.names import parameter_types, short_name
 from cudadiag.model.frames import Frame
@@ -118,3 +119,11 @@ def test_the_default_devices_frame_stays_only_if_no_other_shows_the_framework():
 )
 def test_a_folder_named_after_a_framework_is_not_its_code(path, package):
     assert package_of(path) == package
+
+
+def test_only_our_own_dispatch_modes_frames_are_dropped():
+    operator = Frame("__call__", f"{TORCH}/_ops.py", 865)
+    ours = Frame("__torch_dispatch__", "/tmp/cudadiag-a/python/_cudadiag_hook/torch_streams.py", 9)
+    theirs = Frame("__torch_dispatch__", "/home/user/modes.py", 9)
+    assert without_own_mode((operator, ours, LAYER, OWN)) == (LAYER, OWN)
+    assert without_own_mode((operator, theirs, OWN)) == (operator, theirs, OWN)
