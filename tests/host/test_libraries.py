@@ -63,7 +63,7 @@ def test_wheels_that_fit_give_no_warning(site):
         ([("tool", "1", [], ["nvidia-cufft-cu12"])], "nvidia-cufft-cu12, which is not installed"),
         ([("nvidia-cudnn-cu11", "9.1.0.70", [CUDNN], [])], "installed over each other"),
         ([("nvidia-cudnn-cu11", "8.5", [CUDNN[:-1] + "8"], [])], "two CUDA versions"),
-        ([("cupy-cuda11x", "13", [], []), ("cupy-cuda12x", "13", [], [])], "over each other"),
+        ([("cupy-cuda12x", "13", [], []), ("cupy-cuda13x", "13", [], [])], "over each other"),
         (
             [
                 ("nvidia-nvjitlink-cu12", "12.1.105", [], []),
