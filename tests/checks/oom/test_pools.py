@@ -84,7 +84,7 @@ STEADY = """\
 import time, torch
 def until(context):
     for _ in range(3000):
-        if torch.settings[-1] == ("state", context): return time.sleep(0.2)
+        if torch.settings[-1] == (context, context): return time.sleep(0.2)
         torch.handed_out += 2_000 * (context is None)
         time.sleep(0.01)
     raise SystemExit(f"the history never got to {context}")
@@ -152,6 +152,11 @@ def test_the_history_pauses_while_the_pool_is_steady_and_misses_no_growth(python
         ("torch.empty(30)", "holds 30 MiB in 1 buffer"),
         ("torch.empty(20)", "holds 20 MiB in 1 buffer"),
     ]
+
+
+def test_the_history_stops_taking_stacks_before_it_is_turned_off(python):
+    done = python(STEADY + "until(None)\nprint(torch.settings[1:])", "--fast")
+    assert done.stdout == "[('state', 'state'), ('state', None), (None, None)]\n"
 
 
 def test_the_programs_own_history_is_left_to_it(python):

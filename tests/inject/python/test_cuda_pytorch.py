@@ -101,3 +101,23 @@ for module in (torch.cuda, torch.accelerator):
 def test_every_interface_counts_the_memory_with_the_pool_off(cuda_pytorch, tmp_path):
     done = cuda_pytorch.run(cuda_pytorch.python, "-c", STATISTICS, cwd=tmp_path)
     assert (done.returncode, set(done.stdout.splitlines())) == (0, {"4 12"})
+
+
+STEADY_POOL = """\
+import time, torch
+from inspect import unwrap
+is_recording = unwrap(torch._C._cuda_isHistoryEnabled)
+kept = torch.empty(8, device="cuda")
+while is_recording():
+    torch.empty(8, device="cuda")
+more = torch.empty(8 << 20, device="cuda")
+while not is_recording():
+    time.sleep(0.01)
+torch.cuda.memory._record_memory_history()
+"""
+
+
+def test_pytorch_prints_nothing_as_its_history_is_turned_off_and_on(cuda_pytorch):
+    done = cuda_pytorch.run("--fast", "--timeout=60", cuda_pytorch.python, "-c", STEADY_POOL)
+    assert done.returncode == 0
+    assert "[W" not in done.stderr

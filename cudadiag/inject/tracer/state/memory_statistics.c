@@ -3,10 +3,12 @@
 // hook waits here for the pool to grow.
 #include "state.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 struct reading {
@@ -30,12 +32,15 @@ EXPORT int cudadiag_count_allocations(void) {
   return __atomic_load_n(&allocations, __ATOMIC_SEQ_CST);
 }
 
-// Returns once the count is another than `seen`.
-EXPORT void cudadiag_await_allocation(int seen) {
+// Returns true once the count is another than `seen`, or false after `seconds` unless that is 0.
+EXPORT int cudadiag_await_allocation(int seen, int seconds) {
+  const struct timespec *patience = seconds ? &(struct timespec){.tv_sec = seconds} : NULL;
   __atomic_store_n(&is_awaited, true, __ATOMIC_SEQ_CST);
   while (cudadiag_count_allocations() == seen)
-    syscall(SYS_futex, &allocations, FUTEX_WAIT_PRIVATE, seen, NULL);
+    if (syscall(SYS_futex, &allocations, FUTEX_WAIT_PRIVATE, seen, patience) && errno == ETIMEDOUT)
+      break;
   __atomic_store_n(&is_awaited, false, __ATOMIC_SEQ_CST);
+  return cudadiag_count_allocations() != seen;
 }
 
 // Returns the counter's number, or 0. One that is stopped still counts its buffers' frees.

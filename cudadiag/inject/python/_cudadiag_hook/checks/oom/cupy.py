@@ -98,7 +98,7 @@ class _Marker:
     def _pause(self) -> None:
         self._awaited_since = time_ns()
         self._replace(self.allocate, self.malloc)
-        tracer.call("await_allocation", self._growths)
+        tracer.call("await_allocation", self._growths, 0)
         self._replace(self.malloc, self.allocate)
 
     def refusal(self, size: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ history pauses once the pool is steady, and goes on when the pool asks the drive
 from __future__ import annotations
 
 import threading
-from inspect import unwrap
+from inspect import signature, unwrap
 from time import monotonic, sleep, time_ns  # bound now, since a test may patch `time`
 
 from ... import tracer
@@ -19,7 +19,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _GRACE_SECONDS = 0.05, 1
+_FOR_ALL_THREADS = "global_record_annotations"
 # How many stacks may be taken.
 _AT_FIRST, _EACH_SECOND = 100_000, 3_000
 
@@ -30,6 +31,10 @@ class History:
     def __init__(self, native: Any, cuda: Any) -> None:
         self._native, self._cuda = native, cuda
         self._statistics = unwrap(native._cuda_memoryStats)
+        self._options: dict[str, Any] = {"stacks": "python"}
+        # Otherwise PyTorch warns when one thread ends what another has started.
+        if _FOR_ALL_THREADS in signature(cuda.memory._record_memory_history).parameters:
+            self._options[_FOR_ALL_THREADS] = True
         self._lock = threading.RLock()
         self._is_own_call = self._is_on = self._is_the_programs = False
         self.has_holes = False
@@ -53,7 +58,7 @@ class History:
                 return
             self._is_own_call = True
             try:
-                self._cuda.memory._record_memory_history(enabled, context=context, stacks="python")
+                self._cuda.memory._record_memory_history(enabled, context=context, **self._options)
                 self._is_on = enabled is not None
             finally:
                 self._is_own_call = False
@@ -93,9 +98,11 @@ class History:
                 return
             self.has_holes, self.awaited_since = True, 0
             segments = tracer.call("count_allocations")
-            # Turning it off altogether could leave another thread calling a null recorder.
             self._set("state", None)
             sleep(max(STEADY - allowed(), 0) / _EACH_SECOND)
             self.awaited_since = time_ns()
-            tracer.call("await_allocation", segments)
+            # Turning it off in one step could leave another thread calling a null recorder.
+            if not tracer.call("await_allocation", segments, _GRACE_SECONDS):
+                self._set(None, None)
+                tracer.call("await_allocation", segments, 0)
             self._set("state", "state")
