@@ -138,3 +138,34 @@ def test_a_check_can_change_a_call_or_replace_it(standin, tmp_path):
     env = standin.env | {"LD_PRELOAD": f"{tmp_path}/tracer.so", "CUDADIAG_TRACE_DIR": str(tmp_path)}
     output = subprocess.check_output([standin.client, "init", "overrun"], env=env, text=True)
     assert output == "init 100\ncopy 0, errno kept 1\n"
+
+
+MANY_SITES = """
+int cuMemAlloc_v2(long *, long), cuStreamSynchronize(long);
+__attribute__((optimize("O0"))) static void descend(int path, int rest, int depth) {
+  if (!depth && path % 10) cuStreamSynchronize(0);
+  else if (!depth) cuMemAlloc_v2(&(long){0}, 1 + path);
+  else if (rest & 1) descend(path, rest >> 1, depth - 1);
+  else descend(path, rest >> 1, depth - 1);
+}
+static void *visit_all(void *count) {
+  for (int visit = 0; visit < 2 * (long)count; ++visit) {
+    int path = visit % (long)count;
+    descend(path, path << 16, 40);
+  }
+  return NULL;
+}
+int main(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, visit_all, (void *)COUNT), pthread_join(thread, NULL);
+}
+"""
+
+
+@with_threads
+@pytest.mark.parametrize("count", [100, 15_000], ids=["remembered", "more than are remembered"])
+def test_each_site_keeps_its_own_stack_on_a_second_visit(run_c, count):
+    (process,) = run_c(MANY_SITES, f"-DCOUNT={count}L").processes
+    pairs = {(buffer.size, buffer.made.stack) for buffer in process.allocations}
+    assert len(process.allocations) == 2 * count // 10
+    assert len(pairs) == len({stack for _, stack in pairs}) == count // 10

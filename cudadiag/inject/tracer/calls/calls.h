@@ -58,7 +58,10 @@ extern const struct role role_library, role_plain, role_question, role_unknown, 
 #define LAST (call->hook->arity - 1)
 
 // dispatch.c
-void dispatch(struct call *);
+struct returned dispatch(struct call *);
+extern __thread unsigned driver_depth;
+extern __thread const struct hook *last_refused;  // a library's function, until it next succeeds
+extern bool are_libraries_followed;               // a check sees their successful calls too
 void announce_exit(void);
 void announce_block(word address, word size);
 void announce_abort(void);
@@ -85,6 +88,7 @@ const struct role *role_of_unlisted(const char *name);
 
 // session.c
 bool open_trace(void);
+bool is_trace_open(void);
 const char *trace_folder(void);
 
 // signals.c
@@ -97,17 +101,26 @@ void watch_signal(int number, signal_watcher *);
 struct wrapper {
   const struct hook *hook;
   void *target;  // null until an exported function is first called
+  void *entry;   // where its stub goes
 };
+struct returned enter_call(word, word, word, word, word, word, double, double, double, double,
+                           double, double, double, double wrapper_bits, ...);
 void *wrapped(const struct hook *, void *target);
 bool is_wrapper(const void *function);
 
 // A stub passes its wrapper in the eighth floating-point register, which no wrapped function uses.
 #if defined(__x86_64__)
-#define STUB(wrapper) "endbr64\n lea " wrapper "(%rip), %r11\n movq %r11, %xmm7\n jmp enter_call\n"
+#define STUB(wrapper) "endbr64\n lea " wrapper "(%rip), %r11\n movq %r11, %xmm7\n jmp *16(%r11)\n"
 #else
-#define STUB(wrapper) \
-  "hint 34\n adrp x16, " wrapper "\n add x16, x16, :lo12:" wrapper "\n fmov d7, x16\n b enter_call\n"
+#define STUB(wrapper)                                                                    \
+  "hint 34\n adrp x16, " wrapper "\n add x16, x16, :lo12:" wrapper "\n fmov d7, x16\n" \
+  " ldr x17, [x16, 16]\n br x17\n"
 #endif
+_Static_assert(offsetof(struct wrapper, entry) == 16, "the stubs read it there");
+
+// passing.c
+enum { PLAIN_ARITY = 18 };  // the most words that an unknown driver function is taken to have
+void *passing_entry(const struct hook *);  // null if its calls always matter
 
 // table.c
 void *exported_function(const char *name);

@@ -9,12 +9,14 @@ enum { MAX_SUBSCRIBERS = 64 };
 // Each list ends with a null.
 static const struct subscriber *everyone[MAX_SUBSCRIBERS + 1];
 static const struct subscriber *by_kind[CALL_KINDS][MAX_SUBSCRIBERS + 1];
-static __thread unsigned depth;
+__thread unsigned driver_depth;
+__thread const struct hook *last_refused;
+bool are_libraries_followed;
 
 #define FOR_SUBSCRIBERS(each, list) \
   for (const struct subscriber *const *next = list, *each; (each = *next); ++next)
 
-bool is_in_driver_call(void) { return depth; }
+bool is_in_driver_call(void) { return driver_depth; }
 
 static void add_to(const struct subscriber **list, const struct subscriber *subscriber) {
   unsigned count = 0;
@@ -25,6 +27,7 @@ static void add_to(const struct subscriber **list, const struct subscriber *subs
 
 void subscribe(const struct subscriber *subscriber) {
   add_to(everyone, subscriber);
+  are_libraries_followed |= subscriber->replace && subscriber->kinds & KIND(CALL_LIBRARY);
   for (unsigned kind = 0; kind < CALL_KINDS; ++kind)
     if (subscriber->kinds & KIND(kind)) add_to(by_kind[kind], subscriber);
 }
@@ -126,15 +129,14 @@ void make_postponed_call(struct call *call) {
 
 // A library's function is only watched for failure, and its own driver calls are the program's.
 static void dispatch_to_library(struct call *call) {
-  static __thread const struct hook *refused;
   call->kind = CALL_LIBRARY;
-  if (!is_replaced(call)) call->result = call_target(call);
-  if (depth || (!call->result && call->hook != refused)) return;
-  refused = call->result ? call->hook : NULL;
+  if (!call->has_returned && !is_replaced(call)) call->result = call_target(call);
+  if (driver_depth || (!call->result && call->hook != last_refused)) return;
+  last_refused = call->result ? call->hook : NULL;
   int saved_errno = errno;
-  ++depth;
+  ++driver_depth;
   if (open_trace()) finish(call);
-  --depth;
+  --driver_depth;
   errno = saved_errno;
 }
 
@@ -142,7 +144,7 @@ static void dispatch_to_driver(struct call *call) {
   const struct role *role = call->hook->role;
   int saved_errno = errno;
   // Calls made inside a call are the sanitizer's, or a user's wrapper passing the same call on.
-  bool is_outermost = depth++ == 0;
+  bool is_outermost = driver_depth++ == 0;
   bool is_lookup = is_outermost && role->is_lookup;
   bool is_traced = is_outermost && !role->is_lookup && open_trace();
   if (is_traced || is_lookup) decode(call);
@@ -150,19 +152,21 @@ static void dispatch_to_driver(struct call *call) {
   bool is_answered = (is_traced || is_lookup) && is_replaced(call);
   if (!is_answered) {
     errno = saved_errno;
-    call->result = call_target(call);
+    if (!call->has_returned) call->result = call_target(call);
     saved_errno = errno;
     if (is_traced && call->result) recover(call);
   }
   if (is_traced) finish(call);
   else if (is_lookup && role->finish) role->finish(call);
-  --depth;
+  --driver_depth;
   errno = saved_errno;
 }
 
-void dispatch(struct call *call) {
+struct returned dispatch(struct call *call) {
   bool was_in_tracer = set_in_tracer(true);
   if (call->hook->role->kind == CALL_LIBRARY) dispatch_to_library(call);
   else dispatch_to_driver(call);
   set_in_tracer(was_in_tracer);
+  if (call->result != (int)call->returned.integer) call->returned.integer = (unsigned)call->result;
+  return call->returned;
 }

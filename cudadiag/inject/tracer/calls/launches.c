@@ -16,7 +16,7 @@ static bool is_from_a_framework(const struct call *call) {
 static void refresh_maps(const struct call *call) {
   static word lines, last_time;
   word line = site_key(UNIQUE_SALT, &call->origin);
-  if (is_from_a_framework(call) || peek_table(line)) return;
+  if (call->site.is_repeat || is_from_a_framework(call) || peek_table(line)) return;
   lock_trace();
   *table_entry(line) = true;
   unlock_trace();

@@ -102,6 +102,8 @@ __attribute__((constructor)) static void prepare(void) {
   pthread_atfork(before_fork, after_fork, in_forked_child);
 }
 
+bool is_trace_open(void) { return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == OPEN; }
+
 bool open_trace(void) {
   if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) == UNOPENED) {
     prepare();
@@ -111,11 +113,11 @@ bool open_trace(void) {
       __atomic_store_n(&state, start_trace() ? OPEN : UNAVAILABLE, __ATOMIC_RELEASE);
     unlock_opening();
   }
-  return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == OPEN;
+  return is_trace_open();
 }
 
 __attribute__((destructor)) static void finish(void) {
-  if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != OPEN) return;
+  if (!is_trace_open()) return;
   snapshot_maps(true);
   lock_trace();
   mark_exited();

@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-// The most words that an unknown driver function is taken to have.
-enum { DRIVER_ARITY = 18, MAX_OTHERS = 4096, MAX_NAME = 96 };
+enum { MAX_OTHERS = 4096, MAX_NAME = 96 };
 
 #define HOOK(name, arity, role) LISTED(name, arity, role, NO_STREAM, false)
 #define SYNC(name, arity, role)                    \
@@ -33,7 +32,7 @@ static const struct hook listed[] = {
 
 // A program that links the driver reaches these, also before anything of ours has run.
 #define LISTED(name, ...)                                                                        \
-  __attribute__((used)) struct wrapper exported_##name = {&listed[INDEX_##name], NULL};          \
+  __attribute__((used)) struct wrapper exported_##name = {&listed[INDEX_##name], 0, enter_call}; \
   __asm__(".pushsection .text\n.balign 16\n.globl " #name ", stub_" #name "\n.hidden stub_" #name \
           "\n.type " #name ", %function\n" #name ":\nstub_" #name ":\n" STUB("exported_" #name)   \
           ".size " #name ", . - " #name "\n.popsection");                                        \
@@ -63,7 +62,7 @@ static void *wrap_unlisted(const char *name, void *target) {
   static unsigned count;
   if (strlen(name) >= MAX_NAME) return target;
   const struct role *role = role_of_unlisted(name);
-  unsigned arity = role->kind == CALL_LIBRARY ? MAX_ARGUMENTS : DRIVER_ARITY;
+  unsigned arity = role->kind == CALL_LIBRARY ? MAX_ARGUMENTS : PLAIN_ARITY;
   unsigned i = 0;
   lock_trace();
   while (i < count && strcmp(names[i], name)) ++i;

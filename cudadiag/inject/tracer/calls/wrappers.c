@@ -1,5 +1,5 @@
-// The functions that the program calls in place of the real ones. Each is a stub that jumps to one
-// C function, so a function can be wrapped without knowing its signature.
+// The functions that the program calls in place of the real ones. Each is a stub that jumps to a
+// C function that serves many, so a function can be wrapped without knowing its signature.
 #include "calls.h"
 
 #include <dlfcn.h>
@@ -16,9 +16,9 @@ static unsigned wrapper_count;
 
 __asm__(".pushsection .text\n.balign 32\n.globl stubs\n.hidden stubs\nstubs:\n"
         ".set .Lat, 0\n.rept " EXPANDED(MAX_WRAPPERS) "\n" STUB("wrappers+.Lat")
-        ".balign 32\n.set .Lat, .Lat + 16\n.endr\n.popsection");
+        ".balign 32\n.set .Lat, .Lat + 24\n.endr\n.popsection");
 extern char stubs[] __attribute__((visibility("hidden")));
-_Static_assert(sizeof(struct wrapper) == 16, "the stubs count in steps of 16");
+_Static_assert(sizeof(struct wrapper) == 24, "the stubs count in steps of 24");
 
 bool is_wrapper(const void *function) {
   return (word)function - (word)stubs < MAX_WRAPPERS * STUB_BYTES;
@@ -27,13 +27,14 @@ bool is_wrapper(const void *function) {
 void *wrapped(const struct hook *hook, void *target) {
   // PyTorch asks ten such questions for each launch, and we have nothing to do at any.
   if (hook->role == &role_question) return target;
+  void *entry = passing_entry(hook);
   unsigned number = 0;
   lock_trace();
   while (number < wrapper_count &&
          (wrappers[number].target != target || wrappers[number].hook != hook))
     ++number;
   if (number == wrapper_count && number < MAX_WRAPPERS)
-    wrappers[wrapper_count++] = (struct wrapper){hook, target};
+    wrappers[wrapper_count++] = (struct wrapper){hook, target, entry ? entry : enter_call};
   unlock_trace();
   return number < MAX_WRAPPERS ? stubs + number * STUB_BYTES : target;
 }
@@ -49,10 +50,9 @@ static void *target_of(struct wrapper *wrapper) {
 }
 
 // It is variadic so as to read no more of the caller's stack than the hook's arity.
-__attribute__((used)) struct returned enter_call(word a0, word a1, word a2, word a3, word a4,
-                                                 word a5, double f0, double f1, double f2,
-                                                 double f3, double f4, double f5, double f6,
-                                                 double wrapper_bits, ...) {
+struct returned enter_call(word a0, word a1, word a2, word a3, word a4, word a5, double f0,
+                           double f1, double f2, double f3, double f4, double f5, double f6,
+                           double wrapper_bits, ...) {
   struct wrapper *wrapper;
   memcpy(&wrapper, &wrapper_bits, sizeof wrapper);
   struct call call = {.hook = wrapper->hook,
@@ -64,7 +64,5 @@ __attribute__((used)) struct returned enter_call(word a0, word a1, word a2, word
   va_start(rest, wrapper_bits);
   for (unsigned i = 6; i < call.hook->arity; ++i) call.arguments[i] = va_arg(rest, word);
   va_end(rest);
-  dispatch(&call);
-  if (call.result != (int)call.returned.integer) call.returned.integer = (unsigned)call.result;
-  return call.returned;
+  return dispatch(&call);
 }

@@ -180,6 +180,19 @@ struct pool_call {
   word peer_count;
 };
 
+// What checks have worked out for a call site, so that they need not look it up at each call.
+struct site_memo {
+  word last_key;   // of a check's question that depends on more than the site
+  void *counters;  // a record inside the trace
+};
+
+// One place in the program, with the function that it calls and the kernel that it launches.
+struct call_site {
+  uint32_t native_stack, python_stack;
+  bool is_repeat;          // this thread has been here; false if that is forgotten
+  struct site_memo *memo;  // may be null, and lasts until the thread's next call
+};
+
 struct call {
   const struct hook *hook;
   void *target;
@@ -190,9 +203,11 @@ struct call {
     word integer;
     double real;
   } returned;  // the registers as the target left them, in case it returns no status
+  bool has_returned;  // before it was dispatched; see calls/passing.c
 
   enum call_kind kind;
   struct origin origin, *in_flight;
+  struct call_site site;
   struct stream *stream;  // found at first use; see stream_of
   struct graph_call graph;
   union {

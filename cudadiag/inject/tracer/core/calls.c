@@ -20,7 +20,10 @@ uint32_t calling_thread(void) {
   return thread_id;
 }
 
-void forget_thread(void) { thread_id = 0; }
+void forget_thread(void) {
+  thread_id = 0;
+  forget_call_sites();
+}
 
 word time_now(void) {
   struct timespec now;
@@ -62,12 +65,10 @@ static void start_origin(struct origin *origin, const struct hook *hook) {
   origin->time = time_now();
   origin->api = hook->id;
   origin->thread = calling_thread();
-  origin->python_stack = python_stack();
 }
 
 // Needs the lock.
-static void finish_origin(struct origin *origin, const struct hook *hook) {
-  name_api(hook);
+static void finish_origin(struct origin *origin) {
   origin->sequence = next_sequence();
   origin->test = current_test();
 }
@@ -75,11 +76,12 @@ static void finish_origin(struct origin *origin, const struct hook *hook) {
 void locate(struct call *call) {
   struct origin *origin = &call->origin;
   start_origin(origin, call->hook);
-  word kernel = call->kind == CALL_LAUNCH ? call->launch.kernel : 0;
-  word hint = mix(mix(origin->api, origin->python_stack), kernel);
-  origin->native_stack = native_stack(hint, call->hook->role->is_pools_work);
+  call->site = find_call_site(call);
+  origin->native_stack = call->site.native_stack;
+  origin->python_stack = call->site.python_stack;
   lock_trace();
-  finish_origin(origin, call->hook);
+  if (!call->site.is_repeat) name_api(call->hook);
+  finish_origin(origin);
   // A core dump or a hang ends the process inside the call, so the call is noted first.
   call->in_flight = claim_in_flight(origin);
   unlock_trace();
@@ -157,8 +159,10 @@ void note_bare_call(const struct origin *origin) {
 void note_interruption(const struct hook *hook, const void *details, size_t size) {
   struct call_record record = {.origin.native_stack = interrupted_stack()};
   start_origin(&record.origin, hook);
+  record.origin.python_stack = python_stack();
   lock_trace();
-  finish_origin(&record.origin, hook);
+  name_api(hook);
+  finish_origin(&record.origin);
   note_call(&record, details, size, NULL, 0);
   unlock_trace();
 }

@@ -111,15 +111,18 @@ static word frame_id(struct frame frame) {
 static __thread uint32_t borrowed;
 void borrow_python_stack(uint32_t id) { borrowed = id; }
 
-uint32_t python_stack(void) {
-  if (borrowed) return borrowed;
+struct stack {
+  word key;  // 0 if there are no frames
+  size_t depth;
+  struct frame frames[MAX_FRAMES];
+};
+
+static void read_stack(struct stack *stack) {
   const struct layout *layout = python.layout;
   char *thread = layout && python.is_initialized() ? python.this_thread() : NULL;
-  if (!thread) return 0;
-  char *frame = field(thread, layout->thread_frame);
+  char *frame = thread ? field(thread, layout->thread_frame) : NULL;
   if (frame && layout->inner_frame != ABSENT) frame = field(frame, layout->inner_frame);
 
-  struct frame frames[MAX_FRAMES];
   size_t depth = 0;
   word key = RECORD_PYTHON_STACK;
   for (; frame && depth < MAX_FRAMES; frame = field(frame, layout->previous)) {
@@ -128,22 +131,37 @@ uint32_t python_stack(void) {
     // From 3.14 the low bits are a tag.
     char *code = (char *)((word)field(frame, layout->code) & ~(word)3);
     if (!code || field(code, OBJECT_TYPE) != python.code_type) continue;
-    frames[depth] = (struct frame){code, bytecode_offset(frame, code)};
-    key = mix(key, frame_key(frames[depth++]));
+    stack->frames[depth] = (struct frame){code, bytecode_offset(frame, code)};
+    key = mix(key, frame_key(stack->frames[depth++]));
   }
-  if (!depth) return 0;
+  stack->depth = depth;
+  stack->key = depth ? key : 0;
+}
 
-  word id = peek_table(key);
+word python_stack_key(void) {
+  if (borrowed) return mix(UNIQUE_SALT, borrowed);
+  struct stack stack;
+  read_stack(&stack);
+  return stack.key;
+}
+
+uint32_t python_stack(void) {
+  if (borrowed) return borrowed;
+  struct stack stack;
+  read_stack(&stack);
+  if (!stack.depth) return 0;
+
+  word id = peek_table(stack.key);
   if (id) return id;
   lock_trace();
-  id = *table_entry(key);
+  id = *table_entry(stack.key);
   if (!id) {
     word ids[MAX_FRAMES];
-    for (size_t i = 0; i < depth; ++i) ids[i] = frame_id(frames[i]);
+    for (size_t i = 0; i < stack.depth; ++i) ids[i] = frame_id(stack.frames[i]);
     id = next_id();
-    *table_entry(key) = id;
+    *table_entry(stack.key) = id;
     struct python_stack_record record = {.id = id};
-    write_note(RECORD_PYTHON_STACK, &record, sizeof record, ids, depth * sizeof(word));
+    write_note(RECORD_PYTHON_STACK, &record, sizeof record, ids, stack.depth * sizeof(word));
   }
   unlock_trace();
   return id;

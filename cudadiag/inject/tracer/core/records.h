@@ -54,12 +54,16 @@ bool can_mark_writes(void);
 void mark_written(word start, word size, word stream);
 bool hide_from_sanitizer(word start, word size);  // a whole allocation, until that is freed
 
+// call_sites.c
+struct call_site find_call_site(const struct call *);
+void forget_call_sites(void);  // this thread's
+
 // native_stack.c, python_stack.c
-uint32_t native_stack(word hint, bool may_be_brief);
 uint32_t interrupted_stack(void);  // in a signal handler
 void keep_stacks_brief(void);
 void reset_native_stacks(void);
 bool has_python_frames(void);
 uint32_t python_stack(void);
+word python_stack_key(void);  // tells stacks apart, and writes nothing
 void borrow_python_stack(uint32_t id);  // for this thread's calls, until it is given 0
 void find_python(void);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 static word freed_count;
+static bool has_referents;
 
 word count_freed_referents(void) { return LOAD(freed_count); }
 
@@ -13,6 +14,7 @@ struct referent *refer_to(struct buffer *buffer) {
   if (!buffer->referent) {
     buffer->referent = calloc(1, sizeof *buffer->referent);
     if (!buffer->referent) return NULL;
+    STORE(has_referents, true);
     buffer->referent->allocation = *buffer->record;
     buffer->referent->buffer = buffer;
     buffer->referent->is_managed_by_owner = updates_its_graphs(buffer);
@@ -49,6 +51,7 @@ bool is_stale(const struct referent *referent) {
 }
 
 struct referent *watch_referent(const struct buffer *buffer) {
+  if (!LOAD(has_referents)) return NULL;
   lock_trace();
   struct referent *referent = buffer->referent;
   if (referent && (!referent->nodes || referent->is_managed_by_owner)) referent = NULL;

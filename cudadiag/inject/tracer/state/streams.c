@@ -7,10 +7,12 @@
 static struct map by_key;
 static struct list live, recycled;
 static word last_serial;
+static word retirements = 1;
 
 void reset_streams(void) {
   by_key = (struct map){0};
   live = (struct list){0};
+  ++retirements;
 }
 
 static bool is_default(word handle) {
@@ -26,6 +28,7 @@ static word default_key(word handle, void *context) {
 
 // Needs the lock.
 static void retire(struct stream *stream, struct list *ended) {
+  STORE(retirements, retirements + 1);
   map_take(&by_key, stream->key);
   list_remove(&live, &stream->link);
   list_append(ended, &stream->link);
@@ -104,8 +107,14 @@ static struct stream *discover(word handle, word key, void *context) {
 struct stream *find_stream(word handle, void *context) {
   if (is_default(handle) && !context) context = current_context();
   word key = is_default(handle) ? default_key(handle, context) : handle;
+  static __thread struct found_stream {
+    word key, retirements;
+    struct stream *stream;
+  } last;
+  if (last.key == key && last.retirements == LOAD(retirements)) return last.stream;
   lock_trace();
   struct stream *stream = map_get(&by_key, key);
+  if (stream) last = (struct found_stream){key, retirements, stream};
   unlock_trace();
   return stream ? stream : discover(handle, key, context);
 }

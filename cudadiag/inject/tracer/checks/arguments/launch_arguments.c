@@ -102,7 +102,7 @@ static bool find_flaw(const struct call *call, const struct layout *layout, char
 static bool needs_checking(const struct call *call, word kernel) {
   const struct origin *origin = &call->origin;
   word key = mix(site_key(UNIQUE_SALT, origin), kernel);
-  if (peek_table(key)) return false;
+  if (call->site.is_repeat || peek_table(key)) return false;
   lock_trace();
   bool is_first = is_new_key(key);
   unlock_trace();

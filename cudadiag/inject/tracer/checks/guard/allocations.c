@@ -88,7 +88,7 @@ bool serve_allocation(struct call *call) {
   struct slot *slot = arena && arena->page ? allocate_in(arena, call, owner) : NULL;
   if (slot) {
     if (memory->pitch_out) *memory->pitch_out = slot->size / memory->rows;
-    count_allocation(&call->origin, slot->slab ? PACKED : GUARDED);
+    count_allocation(call, slot->slab ? PACKED : GUARDED);
     hand_out(slot, call);
   }
   unlock_guard();
@@ -172,6 +172,6 @@ void count_unguarded(struct call *call) {
   lock_guard();
   open_counts(settings.at_front);
   if (!is_in_graph && is_free) ++counts->frees;
-  if (!is_in_graph && !is_free) count_allocation(&call->origin, UNGUARDED);
+  if (!is_in_graph && !is_free) count_allocation(call, UNGUARDED);
   unlock_guard();
 }

@@ -42,10 +42,7 @@ void open_counts(bool at_front) {
 }
 
 // The first call from each stack that gets no guard is kept, so that a gap can name its line.
-void count_allocation(const struct origin *origin, enum protection protection) {
-  bool is_guarded = protection != UNGUARDED;
-  ++counts->allocations;
-  counts->guarded += protection == GUARDED;
+static struct guard_site *counts_of_site(const struct origin *origin, bool is_guarded) {
   lock_trace();
   word *entry = table_entry(site_key(RECORD_GUARD_SITE, origin));
   if (!*entry) {
@@ -53,8 +50,20 @@ void count_allocation(const struct origin *origin, enum protection protection) {
     *entry = (word)write_counters(RECORD_GUARD_SITE, &first, sizeof first);
     if (!is_guarded) note_bare_call(origin);
   }
-  if (*entry) ((struct guard_site *)*entry)->guarded += is_guarded;
+  struct guard_site *site = (struct guard_site *)*entry;
   unlock_trace();
+  return site;
+}
+
+void count_allocation(const struct call *call, enum protection protection) {
+  bool is_guarded = protection != UNGUARDED;
+  ++counts->allocations;
+  counts->guarded += protection == GUARDED;
+  struct site_memo *memo = call->site.memo;
+  struct guard_site *site = memo ? memo->counters : NULL;
+  if (!site) site = counts_of_site(&call->origin, is_guarded);
+  if (memo) memo->counters = site;
+  if (site) site->guarded += is_guarded;
 }
 
 // The call would have worked without the guard, so the report must not blame the program.

@@ -12,8 +12,11 @@ static struct account {
   int64_t spent;
 } accounts[4];
 
-bool is_novel(word key) {
+bool is_novel(const struct call *call, word key) {
   static uint32_t seen[KEYS];
+  struct site_memo *memo = call->site.memo;
+  if (memo && memo->last_key == key) return false;
+  if (memo) memo->last_key = key;
   uint32_t *entry = &seen[key % KEYS];
   uint32_t tag = key >> 32 | 1;
   if (*entry == tag) return false;

@@ -86,7 +86,7 @@ bool try_lock_guard(word patience);
 void unlock_guard(void);
 void open_counts(bool at_front);
 enum protection { UNGUARDED, PACKED, GUARDED };
-void count_allocation(const struct origin *, enum protection);
+void count_allocation(const struct call *, enum protection);
 void note_placement_failure(struct call *);
 struct arena *arena_for(void *context);
 struct arena *current_arena(void);
@@ -96,7 +96,7 @@ struct arena *next_arena(struct arena *previous);
 
 // budget.c
 enum expense { REDZONES, UNMAPPING };
-bool is_novel(word key);
+bool is_novel(const struct call *, word key);
 // Null if there is no time for it. Charge the time taken to what is returned.
 struct account *afford(enum expense, bool is_pooled, bool is_novel, word now);
 void charge(struct account *, word nanoseconds);
@@ -132,7 +132,7 @@ void allow_readers(const struct slot *);
 bool replace_pages(struct slot *, bool wants_host);
 
 // redzones.c
-void offer_redzone(struct slot *, struct stream *);  // a plain allocation has no stream
+void offer_redzone(struct slot *, const struct call *allocation);
 void fill_redzones(const struct call *launch);
 void check_redzones(const struct call *launch);
 void withdraw_redzone(struct slot *);               // if it is not filled yet

@@ -163,7 +163,8 @@ static bool fill(struct slot *slot, const struct stream *stream) {
   return true;
 }
 
-void offer_redzone(struct slot *slot, struct stream *stream) {
+void offer_redzone(struct slot *slot, const struct call *allocation) {
+  struct stream *stream = allocation->stream;
   serves_a_pool |= slot->is_pooled;
   cells_since_launch += slot->slab != NULL;
   counts->packed_checked += slot->slab != NULL;
@@ -172,7 +173,8 @@ void offer_redzone(struct slot *slot, struct stream *stream) {
     return;
   }
   word key = mix(site_key(REDZONES, &slot->made), slot->size);
-  struct account *account = afford(REDZONES, slot->is_pooled, is_novel(key), slot->made.time);
+  bool is_new = is_novel(allocation, key);
+  struct account *account = afford(REDZONES, slot->is_pooled, is_new, slot->made.time);
   // A cell has no other protection, so it gets its redzones whatever they cost.
   if (!account && !slot->slab) return;
   // A plain allocation has no stream in which they could be filled now.
@@ -275,7 +277,7 @@ void check_redzones(const struct call *launch) {
   if (!(counts->with_redzones || counts->packed) || !launch->byte_count || is_any_capture_open())
     return;
   word key = mix(site_key(RECORD_CALL, origin), launch->launch.given.shape.grid[0]);
-  bool is_new = is_novel(key);
+  bool is_new = is_novel(launch, key);
   struct account *account = afford(REDZONES, serves_a_pool, is_new, origin->time);
   if (!account) account = filling_account;
   struct arena *arena = account || counts->packed ? arena_of_launch(launch) : NULL;

@@ -208,7 +208,7 @@ struct slot *allocate_slot(struct arena *arena, const struct call *call, struct 
   list_append(live_list(slot), &slot->by_age);
   count_bytes(slot, 1);
   count_owner(slot, 1);
-  offer_redzone(slot, request.stream);
+  offer_redzone(slot, call);
   return slot;
 }
 
@@ -217,7 +217,7 @@ struct slot *allocate_slot(struct arena *arena, const struct call *call, struct 
 static void offer_unmapping(struct slot *slot, const struct call *call) {
   const struct origin *origin = &call->origin;
   word key = mix(site_key(UNMAPPING, &slot->made), origin->python_stack);
-  slot->unmapping = afford(UNMAPPING, slot->is_pooled, is_novel(key), origin->time);
+  slot->unmapping = afford(UNMAPPING, slot->is_pooled, is_novel(call, key), origin->time);
   charge(slot->unmapping, USUAL_REMAPPING);
 }
 

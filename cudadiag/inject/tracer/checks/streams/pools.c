@@ -6,7 +6,7 @@ enum waiter waiter_of(const struct call *call) {
   const struct wait_call *wait = &call->wait;
   bool queries_one_event = wait->is_query && wait->scope == WAIT_EVENTS && !wait->events[1];
   if (!queries_one_event) return PROGRAM;
-  uint32_t stack = native_stack(call->hook->id, false);
+  uint32_t stack = find_call_site(call).native_stack;
   enum library caller = calling_library(stack);
   if (caller == CUBLAS) return WORKSPACE_POOL;
   if (is_in_operator()) return caller == PYTORCH ? PINNED_POOL : PROGRAM;
