@@ -14,6 +14,7 @@ from tests.benchmarks import (
     many_processes,
     modes,
     replay,
+    short_runs,
     streams,
 )
 
@@ -30,6 +31,7 @@ parts = {
     "guard": guard.measure if devices else list,
     "modes": modes.measure if devices else list,
     "replay": replay.measure if devices else list,
+    "short": short_runs.measure if devices else list,
     "streams": streams.measure,
 }
 parser.add_argument("--only", choices=list(parts), action="append")

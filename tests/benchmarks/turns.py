@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -48,16 +49,18 @@ class Worker:
 
     def __init__(self, workload, way):
         command = [*WAYS.get(way, [*RUN, *way.split()]), *command_of(workload)]
-        cores = sorted(os.sched_getaffinity(0))[: CORES.get(workload, 2)]
-        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
+        self.cores = sorted(os.sched_getaffinity(0))[-CORES.get(workload, 2) :]
         self.process = subprocess.Popen(
-            pinned, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self.pid, self.rounds = None, []
 
     def warm_up(self):
         self.pid = int(self.process.stdout.readline())
         self.one_round()
+        for thread in Path(f"/proc/{self.pid}/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), self.cores)
 
     def one_round(self):
         print(file=self.process.stdin, flush=True)
