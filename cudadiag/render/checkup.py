@@ -13,7 +13,7 @@ from cudadiag.render.plain import printable
 _STYLES: dict[Status, Style | None] = {
     "ok": "good", "warning": "warning", "problem": "bad", "skipped": None,
 }  # fmt: skip
-_STATUS_WIDTH, _NAME_WIDTH = 9, 11
+_STATUS_WIDTH, _NAME_WIDTH = 9, 13
 _READY = "`cudadiag run` can check programs on this machine."
 _NOT_READY = (
     "`cudadiag run` cannot check programs on this machine. `analyze`, `explain`, `inspect` and "
