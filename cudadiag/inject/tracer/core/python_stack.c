@@ -74,8 +74,7 @@ struct frame {
   int offset;
 };
 
-static int bytecode_offset(const char *frame, const char *code) {
-  const struct layout *layout = python.layout;
+static int bytecode_offset(const struct layout *layout, const char *frame, const char *code) {
   if (layout->bytecode != ABSENT) return field(frame, layout->position) - (code + layout->bytecode);
   return *(const int *)(frame + layout->position) * (layout->minor == 10 ? 2 : 1);
 }
@@ -89,15 +88,15 @@ static size_t copy_letters(uint32_t *into, void *string) {
 }
 
 // A freed code object's address is reused, so its names are part of the key.
-static word frame_key(struct frame frame) {
-  word file = (word)field(frame.code, python.layout->file);
-  word name = (word)field(frame.code, python.layout->name);
-  return mix((word)frame.code + ((word)frame.offset << 47), file * 0x10001 + name * 0x3000000005);
+static word frame_bits(const struct layout *layout, struct frame frame) {
+  word file = (word)field(frame.code, layout->file), name = (word)field(frame.code, layout->name);
+  return (word)frame.code + ((word)frame.offset << 47) + file * 0xff51afd7ed558ccdull +
+         name * 0xc4ceb9fe1a85ec53ull;
 }
 
 static word frame_id(struct frame frame) {
   static uint32_t letters[2 * (MAX_LETTERS + 1)];
-  word *known = table_entry(frame_key(frame));
+  word *known = table_entry(mix(RECORD_PYTHON_FRAME, frame_bits(python.layout, frame)));
   if (!*known) {
     *known = next_id();
     struct python_frame_record record = {*known, python.line_at(frame.code, frame.offset)};
@@ -111,13 +110,8 @@ static word frame_id(struct frame frame) {
 static __thread uint32_t borrowed;
 void borrow_python_stack(uint32_t id) { borrowed = id; }
 
-struct stack {
-  word key;  // 0 if there are no frames
-  size_t depth;
-  struct frame frames[MAX_FRAMES];
-};
-
-static void read_stack(struct stack *stack) {
+// Returns the stack's key, or 0 if it is empty. With `frames`, it lists them and counts them too.
+__attribute__((always_inline)) static inline word walk_stack(struct frame *frames, size_t *count) {
   const struct layout *layout = python.layout;
   char *thread = layout && python.is_initialized() ? python.this_thread() : NULL;
   char *frame = thread ? field(thread, layout->thread_frame) : NULL;
@@ -131,37 +125,37 @@ static void read_stack(struct stack *stack) {
     // From 3.14 the low bits are a tag.
     char *code = (char *)((word)field(frame, layout->code) & ~(word)3);
     if (!code || field(code, OBJECT_TYPE) != python.code_type) continue;
-    stack->frames[depth] = (struct frame){code, bytecode_offset(frame, code)};
-    key = mix(key, frame_key(stack->frames[depth++]));
+    struct frame found = {code, bytecode_offset(layout, frame, code)};
+    if (frames) frames[depth] = found;
+    key = mix(key, frame_bits(layout, found));
+    ++depth;
   }
-  stack->depth = depth;
-  stack->key = depth ? key : 0;
+  if (frames) *count = depth;
+  return depth ? key : 0;
 }
 
 word python_stack_key(void) {
-  if (borrowed) return mix(UNIQUE_SALT, borrowed);
-  struct stack stack;
-  read_stack(&stack);
-  return stack.key;
+  return borrowed ? mix(UNIQUE_SALT, borrowed) : walk_stack(NULL, NULL);
 }
 
 uint32_t python_stack(void) {
   if (borrowed) return borrowed;
-  struct stack stack;
-  read_stack(&stack);
-  if (!stack.depth) return 0;
+  struct frame frames[MAX_FRAMES];
+  size_t depth;
+  word key = walk_stack(frames, &depth);
+  if (!depth) return 0;
 
-  word id = peek_table(stack.key);
+  word id = peek_table(key);
   if (id) return id;
   lock_trace();
-  id = *table_entry(stack.key);
+  id = *table_entry(key);
   if (!id) {
     word ids[MAX_FRAMES];
-    for (size_t i = 0; i < stack.depth; ++i) ids[i] = frame_id(stack.frames[i]);
+    for (size_t i = 0; i < depth; ++i) ids[i] = frame_id(frames[i]);
     id = next_id();
-    *table_entry(stack.key) = id;
+    *table_entry(key) = id;
     struct python_stack_record record = {.id = id};
-    write_note(RECORD_PYTHON_STACK, &record, sizeof record, ids, stack.depth * sizeof(word));
+    write_note(RECORD_PYTHON_STACK, &record, sizeof record, ids, depth * sizeof(word));
   }
   unlock_trace();
   return id;

@@ -320,14 +320,17 @@ struct buffer *next_mapping(const struct buffer *buffer) {
 }
 
 bool next_pointer_argument(const struct call *call, struct pointer_argument *cursor) {
-  while (cursor->next_offset + sizeof(word) <= call->byte_count) {
+  if (cursor->next_offset + sizeof(word) > call->byte_count) return false;
+  cursor->buffer = NULL;
+  lock_trace();
+  while (!cursor->buffer && cursor->next_offset + sizeof(word) <= call->byte_count) {
     cursor->offset = cursor->next_offset;
     cursor->next_offset += sizeof(word);
     memcpy(&cursor->address, (const char *)call->bytes + cursor->offset, sizeof(word));
-    cursor->buffer = find_buffer(cursor->address);
-    if (cursor->buffer) return true;
+    if (cursor->address >= LOWEST_POINTER) cursor->buffer = holding(cursor->address);
   }
-  return false;
+  unlock_trace();
+  return cursor->buffer;
 }
 
 void visit_buffers(void (*visit)(const struct buffer *, void *), void *data) {
