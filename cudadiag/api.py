@@ -7,10 +7,10 @@ from pathlib import Path
 from cudadiag.model.answer import Answer as Answer
 from cudadiag.model.errors import InputError as InputError
 from cudadiag.model.frames import Location as Location
+from cudadiag.model.policy import FailOn
 from cudadiag.model.report import BufferUse as BufferUse
 from cudadiag.model.report import Consequence as Consequence
 from cudadiag.model.report import Diagnostic as Diagnostic
-from cudadiag.model.report import FailOn
 from cudadiag.model.report import Label as Label
 from cudadiag.model.report import Report as Report
 from cudadiag.render import FORMATS, render

@@ -12,8 +12,6 @@ from ctypes import byref, c_int, c_size_t
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from cudadiag.model.gpu import Device, DriverState
 
 LIBRARY = "libcuda.so.1"
@@ -30,6 +28,8 @@ def has_driver() -> bool:
 
 def probe_driver(timeout: float = 30) -> DriverState:
     """Asks in a process of its own, since a sick driver can hang or crash its caller."""
+    import msgspec
+
     command = [sys.executable, "-m", __name__]
     try:
         done = subprocess.run(
@@ -79,4 +79,6 @@ def ask_driver() -> DriverState:
 
 
 if __name__ == "__main__":
+    import msgspec
+
     sys.stdout.buffer.write(b"\n" + msgspec.json.encode(ask_driver()) + b"\n")

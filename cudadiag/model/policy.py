@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from cudadiag.model.report import FailOn
-
+FailOn = Literal["error", "warning", "never"]
 SELECTORS = ("cause", "kernel", "api", "library", "file")
 
 PROJECT_FILE = "pyproject.toml"

@@ -9,12 +9,12 @@ from cudadiag.model.edits import Edit
 from cudadiag.model.evidence import Sources
 from cudadiag.model.frames import Location, LogLine
 from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.policy import FailOn
 
 Severity = Literal["error", "warning", "note"]
 Confidence = Literal["confirmed", "likely", "possible"]
 Role = Literal["access", "launch", "allocation", "free", "call", "conflict"]
 Outcome = Literal["clean", "findings", "inconclusive", "program-failed"]
-FailOn = Literal["error", "warning", "never"]
 
 MAX_LISTED_GAPS = 40
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")

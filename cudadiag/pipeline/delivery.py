@@ -1,14 +1,19 @@
 """Puts a report into the files that the user asked for."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.report import Report
 from cudadiag.render import files as report_files
 from cudadiag.render import render
+
+if TYPE_CHECKING:
+    from cudadiag.model.report import Report
 
 
 @dataclass(frozen=True, slots=True)

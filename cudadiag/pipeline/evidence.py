@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from cudadiag.checks.registry import CHECKS, MODES
 from cudadiag.diagnose import registry
-from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.evidence import Evidence
+from cudadiag.model.runs import Run
 from cudadiag.read.logs.phrasebook import Phrasebook
 
 if TYPE_CHECKING:

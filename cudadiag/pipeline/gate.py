@@ -1,20 +1,22 @@
 """Applies a project's settings, suppressions and baseline to a report."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from cudadiag.model.errors import InputError
 from cudadiag.model.gaps import GapKind
-from cudadiag.model.policy import KnownFinding, Settings
-from cudadiag.model.report import FailOn, Report
+from cudadiag.model.policy import FailOn, KnownFinding, Settings
 from cudadiag.pipeline.options import OPTIONS, check_combination, options_over
 from cudadiag.policy import files as policy_files
-from cudadiag.policy.repository import repository_paths
-from cudadiag.policy.suppression import next_baseline, suppress, suppress_known
 from cudadiag.render.files import check_writable
 from cudadiag.runner.options import RunOptions
+
+if TYPE_CHECKING:
+    from cudadiag.model.report import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,9 @@ class Gate:
         return options_over(self.settings.run, given)
 
     def judge(self, report: Report) -> Report:
+        from cudadiag.policy.repository import repository_paths
+        from cudadiag.policy.suppression import suppress, suppress_known
+
         files = (place.file for found in report.diagnostics for place in found.places())
         paths = repository_paths(files, report.root, self.here)
         report = replace(report, fail_on=self.settings.fail_on, repository_paths=paths)
@@ -46,6 +51,8 @@ class Gate:
             return suppress_known(report.with_gaps(gap), self.known)
 
     def _updated(self, path: Path, report: Report) -> tuple[KnownFinding, ...]:
+        from cudadiag.policy.suppression import next_baseline
+
         return policy_files.update_baseline(
             path, lambda old: next_baseline(report, old, is_shared=self.is_shared)
         )

@@ -10,8 +10,7 @@ import msgspec
 
 from cudadiag.model.errors import InputError
 from cudadiag.model.options import Option
-from cudadiag.model.policy import PROJECT_FILE, SELECTORS, Settings, Suppression
-from cudadiag.model.report import FailOn
+from cudadiag.model.policy import PROJECT_FILE, SELECTORS, FailOn, Settings, Suppression
 
 Options = Mapping[str, Option]
 """Those of `run`, each of which is a setting too."""

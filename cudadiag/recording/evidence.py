@@ -9,8 +9,9 @@ from cudadiag.check import Check
 from cudadiag.cuda import errors
 from cudadiag.model.coverage import Coverage, Covered
 from cudadiag.model.events import ApiError, Event, Notice
-from cudadiag.model.evidence import CUT_SHORT, Evidence, Run
+from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.runs import CUT_SHORT, Run
 from cudadiag.model.source import SOURCE_FACTS
 from cudadiag.model.trace import Process
 from cudadiag.read.logs.phrasebook import Phrasebook

@@ -13,23 +13,22 @@ from typing import IO, TypeVar, cast
 import msgspec
 
 from cudadiag.model.errors import InputError
-from cudadiag.model.evidence import Run
 from cudadiag.model.frames import ORIGINAL_LINES, RESULT_USES
 from cudadiag.model.gaps import AnyGapKind
 from cudadiag.model.instructions import INSTRUCTIONS
+from cudadiag.model.runs import Run
 from cudadiag.model.source import SOURCE_FACTS
 from cudadiag.model.structs import STRUCTS
 from cudadiag.model.trace import TRAPS, Process
 from cudadiag.recording import version1, version2
 from cudadiag.recording.commands import named_command
+from cudadiag.recording.tool_files import DUMP_SUFFIX, TEXT_FILE, XML_FILE
 
 FORMAT_VERSION = 3
 MANIFEST, TRACE, OUTPUT = "recording.json", "trace.json", "output.txt"
 # The manifest of a run that is being saved to the folder, or that never was.
 UNFINISHED = "unfinished.json"
 MANIFESTS = (MANIFEST, UNFINISHED)
-TEXT_FILE, XML_FILE = "sanitizer.txt", "sanitizer.xml"
-DUMP_SUFFIX = ".gpucore"
 CORE_ATTACHMENTS = (TRAPS, ORIGINAL_LINES, INSTRUCTIONS, RESULT_USES, SOURCE_FACTS, STRUCTS)
 MAX_FILE_BYTES = 256 << 20
 

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from cudadiag.model.gaps import Gap, GapKind
-from cudadiag.recording.folder import MAX_FILE_BYTES, TEXT_FILE, XML_FILE
+from cudadiag.recording.folder import MAX_FILE_BYTES
+from cudadiag.recording.tool_files import TEXT_FILE, XML_FILE
 
 _MAX_SCANNED_BYTES = 32 << 20
 _SUMMARY_BYTES = 1 << 16

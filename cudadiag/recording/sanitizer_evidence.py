@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from cudadiag.model.coverage import Covered
 from cudadiag.model.events import Event, Fault, Notice
-from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.runs import Run
 from cudadiag.model.wording import signal_name
 from cudadiag.read.sanitizer.text import Summary
 from cudadiag.recording.folder import Recording

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from cudadiag.cuda.names import short_name
 from cudadiag.model.events import Event, Fault, Notice
-from cudadiag.model.evidence import Run
+from cudadiag.model.runs import Run
 from cudadiag.read.sanitizer.text import Summary, read_text
 from cudadiag.read.sanitizer.xml import DamagedXmlError, read_whole_xml
 from cudadiag.read.tally import tally
-from cudadiag.recording.folder import TEXT_FILE, XML_FILE, Recording
+from cudadiag.recording.folder import Recording
+from cudadiag.recording.tool_files import TEXT_FILE, XML_FILE
 
 
 def _add_text_details(events: list[Event], from_text: list[Event]) -> Iterator[Event]:

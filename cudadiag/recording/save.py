@@ -16,7 +16,6 @@ import msgspec
 from cudadiag.model.errors import InputError
 from cudadiag.model.gaps import Gap, GapKind
 from cudadiag.recording.folder import (
-    DUMP_SUFFIX,
     MANIFEST,
     MANIFESTS,
     MAX_FILE_BYTES,
@@ -25,6 +24,7 @@ from cudadiag.recording.folder import (
     Manifest,
     manifest_bytes,
 )
+from cudadiag.recording.tool_files import DUMP_SUFFIX
 
 _STAGING = ".saving-"
 

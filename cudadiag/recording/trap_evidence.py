@@ -6,8 +6,9 @@ from dataclasses import replace
 from cudadiag.cuda import errors
 from cudadiag.cuda.traps import UNKNOWN_EXCEPTION, as_fault
 from cudadiag.model.coverage import Covered
-from cudadiag.model.evidence import Evidence, Run
+from cudadiag.model.evidence import Evidence
 from cudadiag.model.gaps import Gap, GapKind
+from cudadiag.model.runs import Run
 from cudadiag.model.trace import TRAPS, Process, Trap
 from cudadiag.model.wording import signal_name
 from cudadiag.recording.folder import Recording

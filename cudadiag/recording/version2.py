@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from cudadiag.model.evidence import Run
 from cudadiag.model.gaps import AnyGapKind, Gap, GapKind
+from cudadiag.model.runs import Run
 
 _POOL_WAS_KEPT, _POOL_STAYED_ON = "it was asked to", "memory pool stayed on"
 _CHECKING_STEPS = (

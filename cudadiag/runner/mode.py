@@ -15,8 +15,9 @@ from cudadiag.model.gaps import AnyGapKind, Gap, GapKind
 if TYPE_CHECKING:
     from cudadiag.check import Check
     from cudadiag.host.sanitizer import Sanitizer
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
     from cudadiag.model.report import Report
+    from cudadiag.model.runs import Run
     from cudadiag.model.trace import Process
     from cudadiag.recording.finished_run import FinishedRun
     from cudadiag.recording.folder import Recording

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cudadiag.model.evidence import Ending
+from cudadiag.model.runs import Ending
 from cudadiag.runner.interruption import Interruption
 from cudadiag.runner.mode import Invocation, Setup
 from cudadiag.runner.process_tree import ProcessTree

@@ -9,7 +9,8 @@ from cudadiag.model.coverage import Covered
 from cudadiag.runner.mode import Invocation, Mode, Setup
 
 if TYPE_CHECKING:
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
+    from cudadiag.model.runs import Run
     from cudadiag.recording.finished_run import FinishedRun
     from cudadiag.recording.folder import Recording
 
@@ -20,7 +21,7 @@ class NativeMode(Mode):
     """Whether a core dump is to hold code that can be loaded again."""
 
     def invocation(self, setup: Setup) -> Invocation:
-        from cudadiag.runner.core_dumps import driver_version, dump_variables
+        from cudadiag.runner.dump_variables import driver_version, dump_variables
 
         dumps = dump_variables(setup.traces, driver_version(), with_cubins=self.dumps_cubins)
         environment = self.environment(setup, preload=True) | dumps

@@ -1,23 +1,28 @@
 """Runs the program once for each step, and records each run."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudadiag.check import Check
 from cudadiag.cuda import errors
 from cudadiag.host.sanitizer import Sanitizer
-from cudadiag.model.evidence import Run
 from cudadiag.model.gaps import Gap, GapKind
-from cudadiag.model.trace import Process
+from cudadiag.model.runs import Run
 from cudadiag.recording.untraced import prepare_traces
 from cudadiag.runner.injection import Injection
 from cudadiag.runner.mode import Setup, Step
 from cudadiag.runner.repeated_input import RepeatedInput
 from cudadiag.runner.status_line import showing_progress
 from cudadiag.runner.supervise import Supervision, supervise
+
+if TYPE_CHECKING:
+    from cudadiag.model.trace import Process
 
 
 def _return_to(folder: str) -> None:

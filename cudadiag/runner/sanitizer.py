@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cudadiag.host.sanitizer import Sanitizer
 from cudadiag.model.errors import InputError
-from cudadiag.recording.folder import TEXT_FILE, XML_FILE
+from cudadiag.recording.tool_files import TEXT_FILE, XML_FILE
 from cudadiag.runner.options import RunOptions
 
 # cudadiag could not read the findings if the user changed these.

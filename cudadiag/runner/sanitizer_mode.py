@@ -9,7 +9,8 @@ from cudadiag.model.gaps import GapKind
 from cudadiag.runner.mode import Invocation, Mode, Setup
 
 if TYPE_CHECKING:
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
+    from cudadiag.model.runs import Run
     from cudadiag.recording.finished_run import FinishedRun
     from cudadiag.recording.folder import Recording
 
@@ -22,7 +23,7 @@ class SanitizerMode(Mode):
         return {}
 
     def invocation(self, setup: Setup) -> Invocation:
-        from cudadiag.recording.folder import TEXT_FILE
+        from cudadiag.recording.tool_files import TEXT_FILE
         from cudadiag.runner.program_needs import may_capture_graphs
         from cudadiag.runner.sanitizer import sanitizer_command
 
@@ -43,8 +44,8 @@ class SanitizerMode(Mode):
         )
 
     def gather(self, setup: Setup, run: FinishedRun) -> None:
-        from cudadiag.recording.folder import TEXT_FILE, XML_FILE
         from cudadiag.recording.log_limits import shorten_logs, start_of
+        from cudadiag.recording.tool_files import TEXT_FILE, XML_FILE
         from cudadiag.runner.sanitizer import filters_in, keeps_going
 
         text, xml = start_of(run.folder / TEXT_FILE), start_of(run.folder / XML_FILE)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import resource
 import subprocess
-import threading
 import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import psutil
 
-from cudadiag.model.evidence import CUT_SHORT, Ending
+from cudadiag.model.runs import CUT_SHORT, Ending
 from cudadiag.runner.forwarding import Forwarder, forget_caught_signals, with_inherited_signals
 from cudadiag.runner.injection import MARKER
 from cudadiag.runner.interruption import Interruption
@@ -36,11 +36,14 @@ _FLOOD_SHARE, _FLOOD_SECONDS = 0.9, 5.0
 
 @dataclass(frozen=True, slots=True)
 class Supervision:
-    """What ends the program when cudadiag is asked to stop, and when it is killed."""
+    """What ends the program when cudadiag is asked to stop, and when it is killed.
+
+    `chores` are done one by one while the program runs, as far as it leaves time for them.
+    """
 
     interruption: Interruption
     reaper: Reaper
-    has_ended: threading.Event = field(default_factory=threading.Event)
+    chores: Iterator[Callable[[], object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,14 +134,18 @@ class _Command:
         return bool(pid)
 
 
+def _pause() -> None:
+    time.sleep(0.01)
+
+
 def _wait(
     command: _Command,
     watchdog: _Watchdog,
     forwarder: Forwarder,
     timeout: float | None,
-    interruption: Interruption,
+    supervision: Supervision,
 ) -> Ending:
-    started, last_poll = time.monotonic(), 0.0
+    started, last_poll, interruption = time.monotonic(), 0.0, supervision.interruption
     while not command.has_ended() and not interruption.is_asked:
         forwarder.forward()
         watchdog.suspensions.take_turn()
@@ -149,7 +156,7 @@ def _wait(
             last_poll = elapsed
             if ending := watchdog.poll(elapsed):
                 return ending
-        time.sleep(0.01)
+        next(supervision.chores, _pause)()
     return "interrupted" if interruption.is_asked else "exited"
 
 
@@ -193,7 +200,7 @@ def supervise(
         watchdog = _Watchdog(running, relay)
         try:
             with closing(Forwarder(tree)) as forwarder:
-                ending = _wait(command, watchdog, forwarder, setup.options.timeout, interruption)
+                ending = _wait(command, watchdog, forwarder, setup.options.timeout, supervision)
             watchdog.suspensions.take_turn()
             seconds = time.monotonic() - started - watchdog.suspensions.seconds
             for monitor in watchdog.monitors if ending in CUT_SHORT else ():
@@ -204,7 +211,6 @@ def supervise(
             if tree.members(search_strays=True):
                 tree.end()
     command.has_ended(wait=True)
-    supervision.has_ended.set()
     status = command.status
     output = relay.finish(patience=None if exited else 2)
     flooders = tuple(dict.fromkeys(watchdog.flooders))

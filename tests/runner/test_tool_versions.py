@@ -3,7 +3,7 @@
 import pytest
 
 from cudadiag.host.sanitizer import Sanitizer
-from cudadiag.runner.core_dumps import dump_variables
+from cudadiag.runner.dump_variables import dump_variables
 from cudadiag.runner.options import RunOptions
 from cudadiag.runner.sanitizer import sanitizer_command
 

@@ -10,7 +10,8 @@ from cudadiag.model.options import Option
 from cudadiag.runner.native_mode import NativeMode
 
 if TYPE_CHECKING:
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
+    from cudadiag.model.runs import Run
     from cudadiag.recording.folder import Recording
 
 

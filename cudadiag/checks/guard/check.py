@@ -14,8 +14,9 @@ from cudadiag.runner.native_mode import NativeMode
 if TYPE_CHECKING:
     from cudadiag.diagnose.incident import Incident
     from cudadiag.model.attachment import Attachment
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
     from cudadiag.model.report import Diagnostic
+    from cudadiag.model.runs import Run
     from cudadiag.model.trace import Process
     from cudadiag.read.trace.process import KeptBuffer, Trace
     from cudadiag.recording.finished_run import FinishedRun

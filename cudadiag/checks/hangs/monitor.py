@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from cudadiag.checks.hangs.gaps import HangGap
 from cudadiag.checks.hangs.stall import ProgressWatch
-from cudadiag.model.evidence import Ending
-from cudadiag.runner.core_dumps import DUMP_PIPE
+from cudadiag.model.runs import Ending
+from cudadiag.runner.dump_variables import DUMP_PIPE
 from cudadiag.runner.launcher import rank_among_many
 from cudadiag.runner.monitor import Monitor, Running, seconds_in
 from cudadiag.runner.status_line import showing_progress

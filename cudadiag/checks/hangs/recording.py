@@ -15,9 +15,9 @@ from cudadiag.model.trace import Call, Process
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
 from cudadiag.read.trace.process import Trace
 from cudadiag.recording.finished_run import FinishedRun
-from cudadiag.recording.folder import DUMP_SUFFIX
 from cudadiag.recording.references import References
 from cudadiag.recording.stack_names import name_stacks
+from cudadiag.recording.tool_files import DUMP_SUFFIX
 
 _KEPT_DUMP_BYTES = 128 << 20
 

@@ -11,8 +11,9 @@ from cudadiag.runner.sanitizer_mode import SanitizerMode
 
 if TYPE_CHECKING:
     from cudadiag.diagnose.triage.finding import Finding
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
     from cudadiag.model.gaps import Gap
+    from cudadiag.model.runs import Run
     from cudadiag.model.trace import Process
     from cudadiag.recording.finished_run import FinishedRun
     from cudadiag.recording.folder import Recording

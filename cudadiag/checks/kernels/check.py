@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from cudadiag.diagnose.incident import Incident
     from cudadiag.host.sanitizer import Sanitizer
     from cudadiag.model.attachment import Attachment
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
     from cudadiag.model.gaps import Gap
     from cudadiag.model.machine import Machine, PartStatus
     from cudadiag.model.report import Diagnostic
+    from cudadiag.model.runs import Run
     from cudadiag.model.trace import Process
     from cudadiag.read.trace.process import Trace
     from cudadiag.recording.finished_run import FinishedRun

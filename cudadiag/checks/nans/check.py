@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from cudadiag.diagnose.cause import Cause
     from cudadiag.diagnose.incident import Incident
     from cudadiag.diagnose.triage.finding import Finding
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
     from cudadiag.model.gaps import Gap
     from cudadiag.model.report import Diagnostic
+    from cudadiag.model.runs import Run
     from cudadiag.model.trace import Process
     from cudadiag.read.trace.process import Trace
     from cudadiag.recording.finished_run import FinishedRun

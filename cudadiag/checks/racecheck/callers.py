@@ -23,9 +23,9 @@ from cudadiag.read.binary.instructions import cubins_for
 from cudadiag.read.binary.mapping import UNREADABLE, mapped
 from cudadiag.read.sanitizer.text import Summary, read_text
 from cudadiag.recording.finished_run import FinishedRun
-from cudadiag.recording.folder import TEXT_FILE
 from cudadiag.recording.instructions import launching_files
 from cudadiag.recording.log_limits import start_of
+from cudadiag.recording.tool_files import TEXT_FILE
 from cudadiag.source.excerpts import read_sources
 from cudadiag.source.queries import SourceLine
 

@@ -10,7 +10,8 @@ from cudadiag.runner.sanitizer_mode import SanitizerMode
 
 if TYPE_CHECKING:
     from cudadiag.model.attachment import Attachment
-    from cudadiag.model.evidence import Evidence, Run
+    from cudadiag.model.evidence import Evidence
+    from cudadiag.model.runs import Run
     from cudadiag.recording.finished_run import FinishedRun
     from cudadiag.recording.folder import Recording
 

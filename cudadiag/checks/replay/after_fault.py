@@ -15,7 +15,7 @@ from cudadiag.checks.replay.worker_process import Worker
 from cudadiag.host.sanitizer import Sanitizer, SanitizerUnavailableError, find_sanitizer
 from cudadiag.model.trace import Process, Trap
 from cudadiag.recording.finished_run import FinishedRun
-from cudadiag.recording.folder import DUMP_SUFFIX
+from cudadiag.recording.tool_files import DUMP_SUFFIX
 
 
 def _sanitizer_command(sanitizer: Sanitizer, log: Path) -> list[str]:

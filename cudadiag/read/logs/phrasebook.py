@@ -21,7 +21,3 @@ class Phrasebook:
     @cached_property
     def phrases(self) -> Phrases:
         return Phrases(self.meanings)
-
-    def prepare(self) -> Phrases:
-        """Builds it ahead of need."""
-        return self.phrases
