@@ -61,7 +61,10 @@ class _Operator:
             elif isinstance(each, self._tensor) and is_on_gpu(each):
                 try:
                     start = each.data_ptr()
-                    size, has_holes = _span(each.shape, each.stride(), each.element_size())
+                    if each.is_contiguous():
+                        size, has_holes = each.numel() * each.element_size(), False
+                    else:
+                        size, has_holes = _span(each.shape, each.stride(), each.element_size())
                 except RuntimeError:
                     continue  # one that wraps others, as a sparse one does, has no memory itself
                 flags = _SPARSE if has_holes else use & _SPARSE
@@ -84,7 +87,7 @@ class _Operator:
     def observe(self, run: Any, keys: Any, arguments: Any, keywords: Any) -> Any:
         # Autograd's own threads have no caller, so they take that of `backward`.
         is_lent = len(_backward_stacks) == 1 and _is_autograds_thread()
-        if not begin(sum(_backward_stacks) * is_lent):
+        if not begin(sum(_backward_stacks) if is_lent else 0):
             return run(keys, arguments, keywords)
         try:
             result = run(keys, arguments, keywords)
