@@ -137,7 +137,12 @@ int cuTensorMapEncodeTiled(word *map, int, int, word address, const word *sizes)
   return memcpy(map, latest_map, sizeof latest_map), 0;
 }
 
-int cuModuleLoadData(void **module, const char *) { return *module = &sticky, 0; }
+int cuModuleLoadData(void **module, const char *) {
+  const char *text = getenv("STANDIN_CUBIN");
+  loaded_module loaded = {&context, &sticky, text ? strlen(text) : 0, text};
+  if (text && callback) callback(nullptr, DOMAIN_RESOURCE, MODULE_LOADED, &loaded);
+  return *module = &sticky, 0;
+}
 int cuModuleGetFunction(char **function, void *, const char *name) { return *function = strdup(name), 0; }
 int cuFuncGetModule(void **module, void *) { return *module = &sticky, 0; }
 int cuFuncGetName(const char **name, const char *function) { return *name = function, 0; }

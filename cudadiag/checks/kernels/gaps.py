@@ -22,6 +22,10 @@ class KernelGap(GapKinds):
         "oversized-tensor-map", BLOCKS,
         "A tensor map reaches past its buffer, and whether a copy does was not checked",
         "A plain `cudadiag run` checks each copy.")
+    LAUNCHES_FROM_GPU = (
+        "launches-from-gpu", BLOCKS,
+        "The program's GPU code launches kernels itself, and those were not checked",
+        "A plain `cudadiag run` checks their bounds.")
     FLAGS_UNSEEN = (
         "flags-unseen", NAMED,
         "This sanitizer does not show volatile accesses or the scope of atomics, so races in a"

@@ -69,8 +69,11 @@ def coverage_gaps(evidence: Evidence) -> Iterator[Gap]:
         yield KernelGap.NEVER_CHECKED.gap(kernels=_named(unchecked))
     if partly := [name for each in results for name in each.partly_checked]:
         yield KernelGap.PARTLY_CHECKED.gap(kernels=_named(partly))
-    if any("oversized-tensor-map" in process.features for process in evidence.processes):
+    features = {feature for process in evidence.processes for feature in process.features}
+    if "oversized-tensor-map" in features:
         yield KernelGap.OVERSIZED_TENSOR_MAP.gap()
+    if "launches-from-gpu" in features:
+        yield KernelGap.LAUNCHES_FROM_GPU.gap()
     lost = sum(each.lost_findings for each in results)
     if lost := lost + list(joined_launches(evidence)).count(None):
         yield KernelGap.FINDINGS_LOST.gap(count=f"{lost:,}")

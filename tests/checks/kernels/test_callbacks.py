@@ -169,3 +169,12 @@ def test_a_box_is_an_error_only_where_its_map_lets_it_leave_the_buffer(play):
 def test_too_large_a_map_with_no_plain_load_is_no_pass(play, script):
     done = play([{"rows": 18}, ("unseen", 1, script)])
     assert (done.returncode, "A tensor map reaches" in " ".join(done.report["gaps"])) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("section", "status"), [(".text.__cudaCDP2LaunchDeviceV2", 3), (".text.parent", 0)]
+)
+def test_code_that_launches_from_the_gpu_is_no_pass(play, section, status):
+    done = play([("parent", 1, steps((0, read())))], STANDIN_CUBIN=section)
+    assert done.returncode == status
+    assert ("launches kernels itself" in " ".join(done.report["gaps"])) == bool(status)

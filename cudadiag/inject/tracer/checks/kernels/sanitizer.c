@@ -36,6 +36,7 @@ static const struct {
 
 struct cubin {
   word number, size;
+  bool is_searched;
   char bytes[];
 };
 
@@ -84,6 +85,19 @@ word save_code(void *module) {
   word number = cubin ? cubin->number : 0;
   unlock_trace();
   return number;
+}
+
+// The linker adds the device runtime's launch only to code that calls it.
+static void note_launches_from_gpu(void *module) {
+  static const char *const names[] = {".text.__cudaCDP2LaunchDevice", ".text.cudaLaunchDevice"};
+  bool is_found = false;
+  lock_trace();
+  struct cubin *cubin = map_get(&cubins, (word)module);
+  for (size_t i = 0; cubin && !cubin->is_searched && i < COUNT(names); ++i)
+    is_found |= memmem(cubin->bytes, cubin->size, names[i], strlen(names[i])) != NULL;
+  if (cubin) cubin->is_searched = true;
+  unlock_trace();
+  if (is_found) note_feature("launches-from-gpu");
 }
 
 static void forget(struct map *map, void *key) {
@@ -181,6 +195,7 @@ bool arm(struct checked_launch *launch, word probe) {
       ASK_DRIVER(cuFuncGetName, (const char **, word), &launch->symbol, function) ||
       !patch(launch->module, launch->map_count))
     return false;
+  if (!launch->is_librarys) note_launches_from_gpu(launch->module);
   if (ASK_SANITIZER(sanitizerGetFunctionPcAndSize, (void *, const char *, word *, word *),
                     launch->module, launch->symbol, &launch->entry, &size) &&
       listen_for(DOMAIN_LAUNCH, LAUNCH_BEGINS, true)) {
