@@ -24,9 +24,7 @@ GOALS = {
     "graph_training": {GUARD: 1.05},
     "vision_training": {FAST: 1.03, GUARD: 1.05},
     "language_training": {FAST: 1.03, GUARD: 1.05},
-    "generation": {
-        FAST: 1.05, GUARD: 1.10, KERNELS: 1.30, "--guard with no replay": inf, "plain again": inf,
-    },
+    "generation": {FAST: 1.05, GUARD: 1.10, KERNELS: 1.30, "--guard with no replay": inf},
     "gpt2_generation": {FAST: 1.05, GUARD: 1.10},
     "masking": {FAST: 1.05, GUARD: 1.10},
     "stencil": {FAST: 1.05, GUARD: 1.15},
@@ -36,26 +34,27 @@ GOALS = {
 }  # fmt: skip
 # The most GPU memory is the plain program's times this, and 2 GiB.
 MEMORY_FACTORS = {GUARD: 1.25, KERNELS: 1}
+# Several copies of these would fill the GPU.
+LARGE = ("resnet", "large_resnet", "changing_shapes")
 
 
 def figures(workload, turns, goals):
-    plain = turns["plain"]
-    usual = plain.peak_gibibytes()
+    plain, usual = turns.seconds("plain"), turns.peak_gibibytes("plain")
     for way, most in goals.items():
-        ratio = turns[way].ratio_to(plain)
-        whole = sum(turns[way].rounds) / sum(plain.rounds)
-        measured = f"{ratio:.3f} x ({whole:.3f} x in all; plain is {median(plain.rounds):.3f} s)"
+        ratio = turns.ratio(way)
+        whole = sum(turns.seconds(way)) / sum(plain)
+        measured = f"{ratio:.3f} x ({whole:.3f} x in all; plain is {median(plain):.3f} s)"
         # kernelcheck's samples are few, and a median would leave them out.
         yield f"{way}, {workload}", measured, (whole if way == KERNELS else ratio) <= most
         if way in MEMORY_FACTORS:
-            peak = turns[way].peak_gibibytes()
+            peak = turns.peak_gibibytes(way)
             is_met = 0 < peak <= MEMORY_FACTORS[way] * usual + 2
             yield f"its peak memory, {workload}", f"{peak:.2f} GiB, {usual:.2f} GiB", is_met
 
 
 def measure(rounds=30):
     for workload, goals in GOALS.items():
-        turns = Turns(workload, ["plain", *goals])
+        turns = Turns(workload, ["plain", *goals], copies=1 if workload in LARGE else 3)
         turns.warm_up()
         turns.take(rounds)
         yield from figures(workload, turns, goals)

@@ -1,7 +1,7 @@
 """Times one workload in several ways on a real GPU.
 
-The host's speed drifts. So each way is one process, they take turns at short rounds on the same
-cores, and a figure is the median of the rounds' ratios.
+The host's speed drifts. So the ways take turns at short rounds on the same cores, and a figure is
+the median of the rounds' ratios. Equal processes differ too, so each way has several.
 """
 
 import os
@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from tests.benchmarks.gpu import build
 from tests.support import CUDADIAG
@@ -22,7 +22,6 @@ WORKLOADS = Path(__file__).with_name("workloads")
 RUN = [*CUDADIAG, "run"]
 WAYS = {
     "plain": [],
-    "plain again": [],
     "detect_anomaly": ["env", "DETECT_ANOMALY=1"],
     "--guard with no replay": ["env", "CUDADIAG_REPLAY_SECONDS=0", *RUN, "--guard"],
 }
@@ -82,27 +81,35 @@ class Worker:
                 time.sleep(0.01)
         return peak / (1 << 30)
 
-    def ratio_to(self, other):
-        pairs = zip(self.rounds, other.rounds, strict=True)
-        return median(ours / theirs for ours, theirs in pairs)
 
+class Turns:
+    """The workers of one workload."""
 
-class Turns(dict):
-    """The workers of one workload, by way."""
-
-    def __init__(self, workload, ways):
-        super().__init__({way: Worker(workload, way) for way in ways})
+    def __init__(self, workload, ways, copies=3):
+        self._by_way = {way: [Worker(workload, way) for _ in range(copies)] for way in ways}
+        self._all = [worker for copy in zip(*self._by_way.values(), strict=True) for worker in copy]
 
     def warm_up(self):
-        with ThreadPoolExecutor(len(self)) as threads:
-            list(threads.map(Worker.warm_up, self.values()))
+        with ThreadPoolExecutor(len(self._all)) as threads:
+            list(threads.map(Worker.warm_up, self._all))
 
     def take(self, rounds):
         for number in range(rounds):
-            for worker in list(self.values())[:: 1 if number % 2 else -1]:
+            for worker in self._all[:: 1 if number % 2 else -1]:
                 worker.rounds.append(worker.one_round())
 
+    def seconds(self, way):
+        """Of each round."""
+        return list(map(mean, zip(*(worker.rounds for worker in self._by_way[way]), strict=True)))
+
+    def ratio(self, way):
+        pairs = zip(self.seconds(way), self.seconds("plain"), strict=True)
+        return median(ours / theirs for ours, theirs in pairs)
+
+    def peak_gibibytes(self, way):
+        return self._by_way[way][0].peak_gibibytes()
+
     def end(self):
-        for worker in self.values():
+        for worker in self._all:
             worker.process.stdin.close()
-        assert [worker.process.wait() for worker in self.values()] == [0] * len(self)
+        assert [worker.process.wait() for worker in self._all] == [0] * len(self._all)
