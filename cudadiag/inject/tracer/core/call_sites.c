@@ -44,6 +44,7 @@ static bool has_cache(void) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   void *own = mmap(NULL, sizeof *cache, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (own == MAP_FAILED) return false;
+  madvise(own, sizeof *cache, MADV_NOHUGEPAGE);  // most threads need a few pages of it
   pthread_setspecific(cache_key, own);
   cache = own;
   return true;
