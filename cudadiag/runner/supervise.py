@@ -134,8 +134,10 @@ class _Command:
         return bool(pid)
 
 
-def _pause() -> None:
-    time.sleep(0.01)
+def _work_or_pause(chores: Iterator[Callable[[], object]]) -> None:
+    # A failure must not end the program. It comes again if the chore's result is ever needed.
+    with suppress(Exception):
+        next(chores, lambda: time.sleep(0.01))()
 
 
 def _wait(
@@ -156,7 +158,7 @@ def _wait(
             last_poll = elapsed
             if ending := watchdog.poll(elapsed):
                 return ending
-        next(supervision.chores, _pause)()
+        _work_or_pause(supervision.chores)
     return "interrupted" if interruption.is_asked else "exited"
 
 

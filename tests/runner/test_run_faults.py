@@ -221,6 +221,18 @@ def test_with_no_tracer_the_run_goes_on_and_names_the_gap(
     assert any("tracer could not be built" in gap for gap in report.gaps)
 
 
+def test_a_module_that_fails_to_load_meanwhile_does_not_end_the_program(
+    standin, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("cudadiag.pipeline.running._NEEDED_LATER", ("no_such_module",))
+    monkeypatch.setattr("cudadiag.runner.record.has_driver", lambda: True)
+    for name, value in standin.env.items():
+        monkeypatch.setenv(name, value)
+    script = f"sleep 0.3; {standin.client} init; touch {tmp_path}/finished"
+    report = run_program(["sh", "-c", script], run_options(fast=True))
+    assert (report.outcome, (tmp_path / "finished").exists()) == ("clean", True)
+
+
 def test_a_killed_cudadiag_leaves_no_earlier_run_to_pass_for_this_one(standin, tmp_path):
     assert standin.run("--save", tmp_path / "saved", standin.client, "init").returncode == 0
     elsewhere = {"TMPDIR": str(tmp_path)}  # it is tidied up only after cudadiag has gone
