@@ -82,12 +82,12 @@ def empty(mebibytes): return cuda.allocator(mebibytes << 20)
 """
 STEADY = """\
 import time, torch
-def until(context):
+def until(*setting):
     for _ in range(3000):
-        if torch.settings[-1] == (context, context): return time.sleep(0.2)
-        torch.handed_out += 2_000 * (context is None)
+        if torch.settings[-1] == setting: return time.sleep(0.2)
+        torch.handed_out += 2_000 * (setting[1] is None)
         time.sleep(0.01)
-    raise SystemExit(f"the history never got to {context}")
+    raise SystemExit(f"the history never got to {setting}")
 """
 
 
@@ -146,8 +146,10 @@ def test_a_caught_refusal_does_not_speak_for_another_librarys(python):
     )
 
 
-def test_the_history_pauses_while_the_pool_is_steady_and_misses_no_growth(python):
-    steps = "until(None)\ntorch.empty(30)\nuntil('state')\ntorch.empty(20)\ntorch.empty(19)"
+@pytest.mark.parametrize("enabled", ["state", None], ids=["with no stacks", "off"])
+def test_the_history_pauses_while_the_pool_is_steady_and_misses_no_growth(python, enabled):
+    steps = f"until({enabled!r}, None)\ntorch.empty(30)\n"
+    steps += "until('state', 'state')\ntorch.empty(20)\ntorch.empty(19)"
     assert python(STEADY + steps, "--fast").sites == [
         ("torch.empty(30)", "holds 30 MiB in 1 buffer"),
         ("torch.empty(20)", "holds 20 MiB in 1 buffer"),
@@ -155,13 +157,13 @@ def test_the_history_pauses_while_the_pool_is_steady_and_misses_no_growth(python
 
 
 def test_the_history_stops_taking_stacks_before_it_is_turned_off(python):
-    done = python(STEADY + "until(None)\nprint(torch.settings[1:])", "--fast")
+    done = python(STEADY + "until(None, None)\nprint(torch.settings[1:])", "--fast")
     assert done.stdout == "[('state', 'state'), ('state', None), (None, None)]\n"
 
 
 def test_the_programs_own_history_is_left_to_it(python):
     steps = """\
-until(None)
+until(None, None)
 print(torch._C._cuda_isHistoryEnabled())
 torch.cuda.memory._record_memory_history("all")
 torch.empty(1), time.sleep(0.3)
