@@ -24,7 +24,7 @@ class KernelGap(GapKinds):
         "A plain `cudadiag run` checks each copy.")
     LAUNCHES_FROM_GPU = (
         "launches-from-gpu", BLOCKS,
-        "The program's GPU code launches kernels itself, and those were not checked",
+        "The program has GPU code that launches kernels itself, and those are not checked",
         "A plain `cudadiag run` checks their bounds.")
     FLAGS_UNSEEN = (
         "flags-unseen", NAMED,
