@@ -27,14 +27,13 @@ if TYPE_CHECKING:
     from cudadiag.model.report import Report
     from cudadiag.recording.save import Destination
 
-# These are loaded while the program runs, and we would only be waiting. Every run needs the first
-# group, and only one with findings the second.
+# These are loaded while the program runs, and we would only be waiting. Those that most runs need
+# come first.
 _NEEDED_LATER = (
     "cudadiag.model.report", "cudadiag.recording.folder", "cudadiag.runner.gathering",
     "cudadiag.diagnose.triage.verdict", "cudadiag.pipeline.analysis",
     "cudadiag.recording.evidence", "cudadiag.recording.prune", "cudadiag.recording.stack_names",
     "cudadiag.policy.suppression", "cudadiag.render.text",
-
     "pycxxfilt", "cudadiag.recording.trap_evidence", "cudadiag.recording.sanitizer_evidence",
     "cudadiag.read.dump.evidence", "cudadiag.read.binary.static_variables",
     "cudadiag.read.logs.printed_errors", "cudadiag.source.cpp_facts",
@@ -42,7 +41,7 @@ _NEEDED_LATER = (
 )  # fmt: skip
 
 
-def _preparations() -> Iterator[Callable[[], object]]:
+def _chores() -> Iterator[Callable[[], object]]:
     """Each is short, since the program's end is noticed only between two of them."""
     yield from (partial(import_module, name) for name in _NEEDED_LATER)
     phrasebook = import_module("cudadiag.pipeline.evidence").PHRASEBOOK
@@ -59,7 +58,7 @@ def _analyze(folder: Path) -> Report:
 def _record_and_analyze(plan: Plan, destination: Destination | None) -> Report:
     interruption = Interruption(must_save=destination is not None)
     with interruption.listening(), Reaper() as reaper, reaper.temporary_folder() as folder:
-        record(plan, folder, Supervision(interruption, reaper, _preparations()))
+        record(plan, folder, Supervision(interruption, reaper, _chores()))
         with showing_progress("analyzing"):
             # Saved first: a launcher that is ending the job leaves little time.
             gaps = destination.save(folder) if destination else ()

@@ -90,7 +90,9 @@ def record(plan: Plan, folder: Path, supervision: Supervision) -> None:
         return
     with prepare_injection() as injection, closing(RepeatedInput(len(plan.steps))) as repeated:
         supervision.reaper.will_remove(injection.folder)
-        recorder = Recorder(plan.command, plan.checks, folder, injection, sanitizer, supervision)
+        recorder = Recorder(
+            plan.command, plan.checks, folder, injection, sanitizer, supervision, plan.root
+        )
         for step in plan.steps:
             if step.is_wanted and recorder.runs:
                 _write_runs(plan, folder, recorder, sanitizer)

@@ -45,10 +45,11 @@ class Recorder:
         injection: Injection,
         sanitizer: Sanitizer | None,
         supervision: Supervision,
+        root: str,
     ) -> None:
         self._command, self._checks, self._folder = command, checks, folder
         self._injection, self._sanitizer, self._supervision = injection, sanitizer, supervision
-        self._root = os.getcwd()
+        self._root = root
         self.runs: list[Run] = []
         self.lines: set[tuple[str, int]] = set()
         self.processes: list[Process] = []

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from cudadiag.cuda.sanitizer_versions import PYTHON_LEAK_FIXED_IN
 from cudadiag.model.gaps import GapKind
+from cudadiag.recording.tool_files import TEXT_FILE, XML_FILE
 from cudadiag.runner.mode import Invocation, Mode, Setup
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ class SanitizerMode(Mode):
         return {}
 
     def invocation(self, setup: Setup) -> Invocation:
-        from cudadiag.recording.tool_files import TEXT_FILE
         from cudadiag.runner.program_needs import may_capture_graphs
         from cudadiag.runner.sanitizer import sanitizer_command
 
@@ -45,7 +45,6 @@ class SanitizerMode(Mode):
 
     def gather(self, setup: Setup, run: FinishedRun) -> None:
         from cudadiag.recording.log_limits import shorten_logs, start_of
-        from cudadiag.recording.tool_files import TEXT_FILE, XML_FILE
         from cudadiag.runner.sanitizer import filters_in, keeps_going
 
         text, xml = start_of(run.folder / TEXT_FILE), start_of(run.folder / XML_FILE)

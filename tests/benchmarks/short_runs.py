@@ -28,7 +28,7 @@ def short_program(folder, rounds=7):
         yield (
             f"{way} on a short program, over {baseline}",
             measured,
-            (ours - theirs <= MOST_ADDED_SECONDS),
+            ours - theirs <= MOST_ADDED_SECONDS,
         )
 
 
@@ -57,7 +57,7 @@ def crash_in_pytorch(folder):
         yield (
             f"{way}, from PyTorch's crash to the report",
             f"{report:.2f} s",
-            (report <= MOST_REPORT_SECONDS),
+            report <= MOST_REPORT_SECONDS,
         )
 
 

@@ -118,8 +118,14 @@ bool is_wrapper(const void *function);
 #endif
 _Static_assert(offsetof(struct wrapper, entry) == 16, "the stubs read it there");
 
+static inline struct wrapper *wrapper_in(double bits) {
+  struct wrapper *wrapper;
+  __builtin_memcpy(&wrapper, &bits, sizeof wrapper);
+  return wrapper;
+}
+
 // passing.c
-enum { PLAIN_ARITY = 18 };  // the most words that an unknown driver function is taken to have
+enum { DRIVER_ARITY = 18 };  // the most words that an unknown driver function is taken to have
 void *passing_entry(const struct hook *);  // null if its calls always matter
 
 // table.c

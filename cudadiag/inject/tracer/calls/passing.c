@@ -2,23 +2,15 @@
 // launch, so they get no `struct call` until then.
 #include "calls.h"
 
-#include <string.h>
-
 #define SIX(type, n) type n##0, type n##1, type n##2, type n##3, type n##4, type n##5
 #define PLAIN_WORDS(type) SIX(type, a), SIX(type, b), SIX(type, c)
 #define LIBRARY_WORDS(type) PLAIN_WORDS(type), SIX(type, d), SIX(type, e), type g0, type g1
 #define FLOATS(type) SIX(type, f), type f6
-_Static_assert(PLAIN_ARITY == 18 && MAX_ARGUMENTS == 32 && MAX_FLOATS == 7, "as listed above");
+_Static_assert(DRIVER_ARITY == 18 && MAX_ARGUMENTS == 32 && MAX_FLOATS == 7, "as listed above");
 
 // The call that the function around it has been given.
 #define CALL_WITH(WORDS) \
   {.hook = wrapper->hook, .target = wrapper->target, .arguments = {WORDS()}, .floats = {FLOATS()}}
-
-static const struct wrapper *wrapper_in(double bits) {
-  const struct wrapper *wrapper;
-  memcpy(&wrapper, &bits, sizeof wrapper);
-  return wrapper;
-}
 
 static struct returned dispatch_returned(struct call *call, struct returned returned) {
   call->has_returned = true;
@@ -51,5 +43,5 @@ static struct returned enter_library(LIBRARY_WORDS(word), FLOATS(double), double
 
 void *passing_entry(const struct hook *hook) {
   if (hook->role == &role_library) return enter_library;
-  return hook->role == &role_plain && hook->arity == PLAIN_ARITY ? enter_plain : NULL;
+  return hook->role == &role_plain && hook->arity == DRIVER_ARITY ? enter_plain : NULL;
 }

@@ -62,7 +62,7 @@ static void *wrap_unlisted(const char *name, void *target) {
   static unsigned count;
   if (strlen(name) >= MAX_NAME) return target;
   const struct role *role = role_of_unlisted(name);
-  unsigned arity = role->kind == CALL_LIBRARY ? MAX_ARGUMENTS : PLAIN_ARITY;
+  unsigned arity = role->kind == CALL_LIBRARY ? MAX_ARGUMENTS : DRIVER_ARITY;
   unsigned i = 0;
   lock_trace();
   while (i < count && strcmp(names[i], name)) ++i;

@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <stdarg.h>
-#include <string.h>
 
 #define MAX_WRAPPERS 4096
 #define STRING(text) #text
@@ -53,8 +52,7 @@ static void *target_of(struct wrapper *wrapper) {
 struct returned enter_call(word a0, word a1, word a2, word a3, word a4, word a5, double f0,
                            double f1, double f2, double f3, double f4, double f5, double f6,
                            double wrapper_bits, ...) {
-  struct wrapper *wrapper;
-  memcpy(&wrapper, &wrapper_bits, sizeof wrapper);
+  struct wrapper *wrapper = wrapper_in(wrapper_bits);
   struct call call = {.hook = wrapper->hook,
                       .target = target_of(wrapper),
                       .arguments = {a0, a1, a2, a3, a4, a5},

@@ -180,7 +180,8 @@ struct pool_call {
   word peer_count;
 };
 
-// What checks have worked out for a call site, so that they need not look it up at each call.
+// What a check has worked out for a call site, so that it need not look that up at each call. There
+// is one for each site, and the guard uses it.
 struct site_memo {
   word last_key;   // of a check's question that depends on more than the site
   void *counters;  // a record inside the trace

@@ -7,7 +7,7 @@
 static struct map by_key;
 static struct list live, recycled;
 static word last_serial;
-static word retirements = 1;
+static word retirements = 1;  // each outdates the stream that a thread found last
 
 void reset_streams(void) {
   by_key = (struct map){0};
